@@ -13,23 +13,24 @@ from flowqa.ui import access, page
 LINK, VIEWER, LEAD = Level.LINK, Level.VIEWER, Level.LEAD
 
 # Section, file in pages/, title, icon, and the least that a visitor must be. The first is home.
+# Those in no section follow the lead's questions in order. The rest are under "View more".
 PAGES = (
     ("", "runs", "Runs", "folder_open", VIEWER),
     ("", "upload", "Upload", "upload", LEAD),
-    ("Review", "overview", "Overview", "grid_view", LINK),
-    ("Review", "percentages", "Percentages", "percent", LINK),
-    ("Review", "gates", "Gates", "pentagon", LINK),
-    ("Review", "difficult", "Difficult events", "scatter_plot", LINK),
-    ("Review", "raters", "Raters", "person_search", LINK),
-    ("Review", "adjudication", "Adjudication", "gavel", LEAD),
-    ("Measures", "mfi", "MFI patterns", "ssid_chart", LINK),
-    ("Measures", "rankings", "Rankings", "leaderboard", LINK),
-    ("Measures", "statistics", "Statistics", "functions", LINK),
-    ("Measures", "trends", "Trends", "trending_up", VIEWER),
-    ("Automation", "algorithms", "Algorithms", "smart_toy", LINK),
-    ("Automation", "cohort", "Cohort", "groups", LINK),
-    ("Automation", "calibration", "Calibration", "straighten", LINK),
-    ("Manage", "report", "Report", "description", LINK),
+    ("", "overview", "Overview", "grid_view", LINK),
+    ("", "percentages", "Percentages", "percent", LINK),
+    ("", "gates", "Gates", "pentagon", LINK),
+    ("", "difficult", "Difficult events", "scatter_plot", LINK),
+    ("", "raters", "Raters", "person_search", LINK),
+    ("", "trends", "Trends", "trending_up", VIEWER),
+    ("", "algorithms", "Algorithms", "smart_toy", LINK),
+    ("", "report", "Report", "description", LINK),
+    ("In depth", "mfi", "MFI patterns", "ssid_chart", LINK),
+    ("In depth", "rankings", "Rankings", "leaderboard", LINK),
+    ("In depth", "statistics", "Statistics", "functions", LINK),
+    ("In depth", "calibration", "Calibration", "straighten", LINK),
+    ("In depth", "cohort", "Cohort", "groups", LINK),
+    ("Manage", "adjudication", "Adjudication", "gavel", LEAD),
     ("Manage", "settings", "Settings", "tune", LEAD),
     ("Manage", "matching", "Matching", "join_inner", LEAD),
     ("Manage", "record", "Record", "history", VIEWER),
@@ -60,7 +61,8 @@ def main() -> None:
                 visibility="visible" if access.may_open(stem) else "hidden",
             )
         )
-    chosen = st.navigation(sections, expanded=True)
+    unfolded = sum(entry.visibility == "visible" for entry in sections[""])
+    chosen = st.navigation(sections, expanded=unfolded)
     stem = chosen.url_path or PAGES[0][1]
     st.set_page_config(page_title=f"{chosen.title} · FlowQA")
     access.enter(stem)

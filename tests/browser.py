@@ -120,9 +120,17 @@ def visit(page, url):
     return drawn(page)
 
 
+def entry(page, title):
+    """That page's link in the navigation, which is unfolded if need be."""
+    link = page.get_by_test_id("stSidebarNav").get_by_text(title, exact=True)
+    if not link.count():
+        page.get_by_test_id("stSidebarNavViewButton").click()
+    return link
+
+
 def go(page, title):
     """Move to a page by the navigation, which is much quicker than loading an address."""
-    page.get_by_test_id("stSidebarNav").get_by_text(title, exact=True).click()
+    entry(page, title).click()
     return drawn(page)
 
 
