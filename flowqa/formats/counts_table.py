@@ -9,8 +9,8 @@ from flowqa import limits
 from flowqa.errors import InputError
 from flowqa.formats import sample_sheet
 from flowqa.formats import table_words as words
-from flowqa.formats.columns import Column
-from flowqa.formats.grid import Grid, NotATable
+from flowqa.formats.grids.column import Column
+from flowqa.formats.grids.grid import Grid, NotATable
 from flowqa.formats.tabular import Counts
 from flowqa.model import Call, Names
 

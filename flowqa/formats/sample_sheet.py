@@ -10,9 +10,9 @@ import numpy as np
 from flowqa import limits
 from flowqa.errors import InputError
 from flowqa.formats import table_words as words
-from flowqa.formats.columns import Column
-from flowqa.formats.grid import Grid
 from flowqa.formats.grids import read_grids
+from flowqa.formats.grids.column import Column
+from flowqa.formats.grids.grid import Grid
 from flowqa.formats.tabular import SampleSheet
 
 Sheet = dict[str, dict[str, str]]

@@ -1,4 +1,11 @@
-"""Read a CSV, TSV, Excel or Parquet file and say what it holds."""
+"""Read a CSV, TSV, Excel or Parquet file and say what it holds: the way in for every table.
+
+1. `grids` turns the bytes into columns under headers.
+2. `counts_table`, `sample_sheet` or `per_event` turns those into one of the results in `tabular`.
+   All take the meaning of headers and cells from `table_words`.
+3. Once the sample is known, `label_calls` puts labels on its events, under the paths that
+   `label_paths` gives them. `clusters` joins numbered classes into populations.
+"""
 
 import re
 from collections.abc import Sequence
@@ -8,14 +15,16 @@ from pathlib import Path
 from flowqa.errors import InputError
 from flowqa.formats import counts_table, sample_sheet
 from flowqa.formats import table_words as words
-from flowqa.formats.grid import Grid, NotATable
 from flowqa.formats.grids import read_grids
+from flowqa.formats.grids.grid import Grid, NotATable
 from flowqa.formats.per_event import read_per_event
 from flowqa.formats.tabular import PerEvent, Table
 
 __all__ = ["SUFFIXES", "NotATable", "read_records", "read_table"]
 
-SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".txt", ".clr", ".xlsx", ".xlsm", ".xls", ".parquet"})
+SUFFIXES = frozenset(
+    {".csv", ".tsv", ".tab", ".txt", ".clr", ".gz", ".xlsx", ".xlsm", ".xls", ".parquet"}
+)
 
 
 def read_table(source: Path | bytes, name: str, threshold: float = 0.5) -> Table:

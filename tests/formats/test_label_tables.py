@@ -5,7 +5,7 @@ import pytest
 
 from flowqa import bits
 from flowqa.errors import InputError
-from flowqa.formats import delimited
+from flowqa.formats.grids import delimited
 from flowqa.formats.label_calls import NumberingUnknown, by_rater, event_count, fits, to_calls
 from flowqa.formats.table_files import NotATable, read_table
 

@@ -1,5 +1,6 @@
 """One table, saved as people and programs save it."""
 
+import gzip
 import io
 import zipfile
 
@@ -10,7 +11,7 @@ import pytest
 
 from flowqa import bits
 from flowqa.errors import InputError
-from flowqa.formats import delimited
+from flowqa.formats.grids import delimited
 from flowqa.formats.label_calls import to_calls
 from flowqa.formats.table_files import read_records, read_table
 
@@ -63,6 +64,8 @@ FORMS = {
     "padded title": lambda t: "Gating" + "," * (t.shape[1] - 1) + "\n" + text(t),
     "details": lambda t: "Exported by,A\nEvents,150\n\n" + text(t),
     "sep line": lambda t: "sep=;\n" + text(t, sep=";"),
+    "write.csv": lambda t: text(t.set_axis(t.index + 1).rename(index=str), index=True, quoting=2),
+    "gzip": lambda t: gzip.compress(text(t).encode()),
     "excel": lambda t: excel(t, index=False),
     "excel with margins": lambda t: excel(t, startrow=2, startcol=1),
     "parquet": lambda t: t.to_parquet(),
@@ -105,6 +108,36 @@ def test_grouped_digits(rows, expected):
 def test_a_comma_that_could_be_either_mark_is_refused():
     with pytest.raises(InputError, match=r'row 2: "1,234".*decimal comma or a thousands'):
         read_table(b"FSC-A;SSC-A\n1,234;2\n7;3\n", "a.csv")
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+@pytest.mark.parametrize(
+    "odd",
+    ["", "7,B\n", '"7",B\n', '"7,B\n', '",B\n', ",B\n", "7a,B\n", '7,"B\nC"\n', "7,B\r8,B\n", "\n"],
+)
+@pytest.mark.parametrize("numbered", [True, False])
+def test_parsing_repeated_lines_once_changes_nothing(numbered, odd, quote, monkeypatch):
+    lines = [f"{quote}{3 * n if numbered else 5}{quote},{'TB'[n % 3 > 0]}\n" for n in range(200)]
+    data = "".join(["id,label\n", *lines[:150], odd, *lines[150:]]).encode()
+
+    def cells():
+        try:
+            return [column.texts() for column in delimited.read_delimited(data, "a").columns]
+        except InputError as error:
+            return str(error)
+
+    monkeypatch.setattr(delimited, "LARGE", 0)
+    assert odd or delimited.read_delimited(data, "a").columns[1].codes is not None
+    quick = cells()
+    monkeypatch.setattr(delimited, "find_repeats", lambda *_, **__: None)
+    assert quick == cells()
+
+
+def test_gzip_files_that_are_no_whole_table():
+    with pytest.raises(InputError, match="cannot be unpacked"):
+        read_table(FORMS["gzip"](CLR)[:-20], "a.csv.gz")
+    with pytest.raises(InputError, match="Unpack it first"):
+        read_table(gzip.compress(b"FCS3.1    "), "a.fcs.gz")
 
 
 def test_worksheets_are_samples_and_notes_are_passed_over():

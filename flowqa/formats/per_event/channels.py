@@ -8,8 +8,8 @@ import numpy as np
 from flowqa import limits
 from flowqa.errors import InputError
 from flowqa.events import Channel, Events
-from flowqa.formats.columns import Column, Floats
-from flowqa.formats.label_columns import Rows
+from flowqa.formats.grids.column import Column, Floats
+from flowqa.formats.per_event.labels import Rows
 
 
 def channels_of(columns: Sequence[Column]) -> list[Channel]:
@@ -30,7 +30,7 @@ def channels_of(columns: Sequence[Column]) -> list[Channel]:
 
 def events_of(columns: Sequence[Column], channels: Sequence[Channel], rows: Rows) -> Events:
     """In single precision, as instruments write them."""
-    data = np.empty((len(columns[0].cells) if rows is None else len(rows), len(columns)), "f4")
+    data = np.empty((columns[0].rows if rows is None else len(rows), len(columns)), "f4")
     for index, column in enumerate(columns):
         values = _values(column) if rows is None else _values(column)[rows]
         usable = np.abs(values) <= np.finfo(np.float32).max

@@ -1,39 +1,20 @@
-"""A table's columns, and where its header lies among titles, notes and empty rows."""
+"""Where a table's header lies among titles, notes and empty rows, if it has one."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
-from typing import Any
-
-import numpy as np
 
 from flowqa import limits
-from flowqa.errors import InputError
 from flowqa.formats import table_words as words
-from flowqa.formats.columns import Column, Origin, decimal_mark
+from flowqa.formats.grids.column import Column, Origin, decimal_mark
 
 HEAD_ROWS = 60
 """How many rows are looked at for the header."""
 COLUMNS = limits.POPULATIONS_PER_GATING + limits.CHANNELS_PER_FILE
-SPARSEST = 50
-"""The most cells that a table may span for each byte or cell that its file holds."""
 Row = list[str]
-
-
-class NotATable(InputError):
-    """Text or a table that holds nothing FlowQA reads, such as notes."""
-
-
-@dataclass(frozen=True)
-class Grid:
-    file: str
-    rows: int
-    columns: list[Column]
-    heading: str | None = None
-    """A lone column's first line, where it was taken for a header but could be a label."""
-    headed: bool = True
+_NO_NAME = words.MISSING | words.NO_POPULATION
 
 
 @dataclass(frozen=True)
@@ -50,7 +31,7 @@ def find_layout(file: str, head: Sequence[Row]) -> Layout:
     head = [[cell.strip() for cell in row] for row in head]
     used = [index for index, row in enumerate(head) if any(row)]
     body = [head[index] for index in used[len(used) // 2 :]]
-    cells = [re.sub(r"\s?%$", "", cell) for row in body for cell in row[:40]]
+    cells = {cell.removesuffix("%").rstrip() for row in body for cell in row[:40]}
     origin = Origin(file, 1, decimal_mark(cells))
     found = _header_row(head, used, body) if used else None
     if found is None:
@@ -63,7 +44,7 @@ def find_layout(file: str, head: Sequence[Row]) -> Layout:
 
 
 def _header_row(head: Sequence[Row], used: list[int], body: list[Row]) -> int | None:
-    columns = [[c for c in cells if c] for cells in zip_longest(*body, fillvalue="")]
+    columns = [set(cells) - {""} for cells in zip_longest(*body, fillvalue="")]
     width = sum(map(bool, columns))
     values = [
         index
@@ -120,84 +101,36 @@ def _numbered_header(row: Row, below: list[Row]) -> bool:
     return unit and beyond and all(cell.isdigit() for cell in row)
 
 
-def from_rows(file: str, rows: Sequence[Row], layout: Layout | None = None) -> Grid:
-    """Short rows are filled with empty cells. With a `layout`, `rows` begin at its start."""
-    import pyarrow as pa
+def lone_header(column: Column) -> tuple[int, bool] | None:
+    """The row that heads a table of one column, and whether it could be a label instead.
 
-    if layout is None:
-        layout = find_layout(file, rows[:HEAD_ROWS])
-        rows = rows[layout.start :]
-    width = max(len(layout.header or ()), max(map(len, rows), default=0))
-    check_size(file, len(rows), width, sum(map(len, rows)))
-    columns = list(zip_longest(*rows, fillvalue=""))
-    columns += [("",) * len(rows)] * (width - len(columns))
-    return from_arrays(layout, [pa.array(cells, pa.large_string()) for cells in columns])
-
-
-def check_size(file: str, rows: int, width: int, content: int) -> None:
-    """`content` is what the file really holds: empty rows must not blow up into many cells."""
-    limits.check(rows - HEAD_ROWS, limits.EVENTS_PER_FILE, f"rows in {file}")
-    limits.check(width, COLUMNS, f"columns in {file}")
-    if rows * width > SPARSEST * content + 10**6:
-        raise InputError(
-            f"{file} spans {rows:,} rows and {width:,} columns, nearly all empty. "
-            "Copy the table into a new file."
-        )
-
-
-def from_arrays(layout: Layout, arrays: Sequence[Any]) -> Grid:
-    """Columns of Arrow cells, without those that have neither a header nor any content."""
-    origin, header = layout.origin, layout.header or []
-    pairs = zip_longest(header, arrays, fillvalue="")
-    columns = [Column(name, cells, origin) for name, cells in pairs]
-    columns = [column for column in columns if column.header or _has_content(column)]
-    rows = len(arrays[0]) if arrays else 0
-    if layout.header is None and len(columns) == 1:
-        return _lone_column(columns[0])
-    for column in columns[1:]:
-        if layout.header is not None and not column.header and column.blank().mean() > 0.5:
-            cause = "lies in a column without a header. Remove it, or quote the cell before it."
-            raise column.refuse(int(column.blank().argmin()), cause)
-    return Grid(origin.file, rows, columns, headed=layout.header is not None)
-
-
-def _has_content(column: Column) -> bool:
-    return bool(len(column.cells)) and (bool(column.text(0)) or not column.blank().all())
-
-
-def _lone_column(column: Column) -> Grid:
-    """One column has a header if it opens with text that is not among its values."""
-    codes, different = column.words
-    first = [different[code] for code in codes[: 2 * HEAD_ROWS]]
-    times: Counter[str] = Counter()
-    for text, count in zip(different, np.bincount(codes).tolist(), strict=True):
-        times[words.fold(text)] += count
+    Such a column has a header if it opens with text that is not among its values.
+    """
+    first = column.texts(2 * HEAD_ROWS)
     later = [text for text in first[len(first) // 2 :] if text]
     numeric = bool(later) and all(map(_could_be_value, later))
     is_value = words.is_number if any(map(words.is_number, later)) else words.is_value
+    times: Counter[str] = Counter()
     opening = []
     for row, text in enumerate(first[:HEAD_ROWS]):
-        word = text.casefold()
-        pandas_name = row == 0 and text == "0" and not numeric
-        value = (numeric and is_value(text)) or word in words.MISSING | words.NO_POPULATION
-        if text and not pandas_name and (value or times[words.fold(text)] > 1):
-            break
-        if text:
-            opening.append(row)
+        if not text:
+            continue
+        if (row, text, numeric) != (0, "0", False):  # Else it is the header that pandas writes.
+            if (numeric and is_value(text)) or text.casefold() in _NO_NAME:
+                break
+            times = times or _times(column)
+            if times[words.fold(text)] > 1:
+                break
+        opening.append(row)
     if not opening:
-        return Grid(column.origin.file, len(codes), [column], headed=False)
+        return None
     known = [row for row in opening if words.is_heading(first[row]) or first[row] == "0"]
     after_gap = [row for row in opening[1:] if not first[row - 1]]
-    row = opening[-1] if numeric else (known or after_gap or opening)[0]
-    origin = replace(column.origin, first_line=row + 2)
-    headed = Column(first[row].removeprefix("# "), column.cells[row + 1 :], origin)
-    headed.words = (
-        codes[row + 1 :],
-        [
-            "" if code in codes[: row + 1] and times[words.fold(text)] == 1 else text
-            for code, text in enumerate(different[: row + 1])
-        ]
-        + different[row + 1 :],
-    )
-    heading = None if known else first[row]
-    return Grid(origin.file, len(codes) - row - 1, [headed], heading)
+    return opening[-1] if numeric else (known or after_gap or opening)[0], not known
+
+
+def _times(column: Column) -> Counter[str]:
+    times: Counter[str] = Counter()
+    for text, count in zip(column.words[1], column.times.tolist(), strict=True):
+        times[words.fold(text)] += count
+    return times

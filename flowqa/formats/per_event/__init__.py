@@ -1,4 +1,7 @@
-"""A table with a row for each event: its samples, their events and each rater's labels."""
+"""A table with a row for each event: its samples, their events and each rater's labels.
+
+`roles` says what each column is for. `channels` and `labels` read the columns of those roles.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,13 +11,21 @@ import numpy as np
 from flowqa import bits, limits
 from flowqa.bits import Mask
 from flowqa.errors import InputError
-from flowqa.formats import event_table, label_columns, sample_sheet
+from flowqa.formats import sample_sheet
 from flowqa.formats import table_words as words
-from flowqa.formats.column_roles import Roles, different, find_roles
-from flowqa.formats.columns import Column
-from flowqa.formats.grid import Grid, NotATable
+from flowqa.formats.grids.column import Column
+from flowqa.formats.grids.grid import Grid, NotATable
 from flowqa.formats.label_calls import by_rater
-from flowqa.formats.label_columns import Rows
+from flowqa.formats.per_event.channels import channels_of, events_of
+from flowqa.formats.per_event.labels import (
+    PANDAS_HINT,
+    Rows,
+    from_classes,
+    from_lists,
+    from_members,
+    from_pairs,
+)
+from flowqa.formats.per_event.roles import Roles, different, find_roles
 from flowqa.formats.tabular import Labels, Numbers, Part, PerEvent
 
 
@@ -35,7 +46,7 @@ def read_per_event(table: Grid, threshold: float) -> PerEvent:
         blank = None
     samples = _groups(roles.sample, rows, limits.SAMPLES_PER_RUN, "sample")
     about = _about_samples(roles, list(samples.values()))
-    channels = event_table.channels_of(roles.channels) if roles.channels else []
+    channels = channels_of(roles.channels) if roles.channels else []
     parts = []
     for name, own in samples.items():
         raters = _groups(roles.rater, own, limits.RATERS_PER_RUN, "rater")
@@ -47,7 +58,7 @@ def read_per_event(table: Grid, threshold: float) -> PerEvent:
         if blank is not None and not roles.lists:
             labels = [replace(one, blank=bits.pack(blank)) for one in labels]
         first = next(iter(raters.values()))
-        events = event_table.events_of(roles.channels, channels, first) if channels else None
+        events = events_of(roles.channels, channels, first) if channels else None
         cells = {column.header: column.text(0 if own is None else own[0]) for column in about}
         numbers = _numbers(roles.number, first, len(samples) > 1)
         parts.append(Part(name, events, tuple(labels), numbers, sample_sheet.metadata(cells)))
@@ -73,12 +84,14 @@ def _groups(column: Column | None, rows: Rows, limit: int, what: str) -> dict[st
         return {None: rows}
     codes, texts = column.words
     first: dict[str, int] = {}
-    codes = np.array([first.setdefault(text, code) for code, text in enumerate(texts)])[codes]
+    same = np.array([first.setdefault(text, len(first)) for text in texts], np.int32)
     limits.check(len(first) - 1, limit, f"{what}s in {column.origin.file}")
-    rows = np.arange(len(codes)) if rows is None else rows
-    rows = rows[np.argsort(codes[rows], kind="stable")]
-    groups = np.split(rows, np.flatnonzero(np.diff(codes[rows])) + 1)
-    found: dict[str | None, Rows] = {texts[codes[g[0]]]: g for g in groups if len(g)}
+    codes = codes if rows is None else codes[rows]
+    codes = same.astype(np.int16)[codes]  # Small enough for numpy's radix sort.
+    order = np.argsort(codes, kind="stable")
+    ends = np.searchsorted(codes[order], np.arange(1, len(first), dtype=np.int16))
+    groups = np.split(order if rows is None else rows[order], ends)
+    found: dict[str | None, Rows] = {t: g for t, g in zip(first, groups, strict=False) if len(g)}
     if (unnamed := found.get("")) is not None:
         raise column.refuse(int(unnamed[0]), f"names no {what}. Fill it in on every row.")
     return found
@@ -109,10 +122,10 @@ def _about_samples(roles: Roles, samples: list[Rows]) -> list[Column]:
 
 def _labels(table: Grid, roles: Roles, rows: Rows, threshold: float, many: bool) -> list[Labels]:
     if roles.lists:
-        return [label_columns.from_lists(roles.lists, rows)]
+        return [from_lists(roles.lists, rows)]
     found = []
     if roles.members:
-        members = label_columns.from_members(roles.members, rows, table.rows, threshold)
+        members = from_members(roles.members, rows, table.rows, threshold)
         if len(roles.members) > 1 and all(words.RATER_NAME.match(c.key) for c in roles.members):
             stem = table.file.rpartition("/")[2].rpartition(".")[0]
             found += [replace(one, unnamed=True) for one in by_rater(members, stem or table.file)]
@@ -121,7 +134,7 @@ def _labels(table: Grid, roles: Roles, rows: Rows, threshold: float, many: bool)
     for column in roles.classes:
         alone = len(roles.classes) == 1 and not found
         rater = None if alone else column.header
-        found.append(replace(label_columns.from_classes(column, rows), rater=rater))
+        found.append(replace(from_classes(column, rows), rater=rater))
     if len({one.rater for one in found}) < len(found):
         raise InputError(f"{table.file} has two columns of labels with one header. Rename one.")
     numbers = _numbers(roles.number, rows, many)
@@ -131,9 +144,9 @@ def _labels(table: Grid, roles: Roles, rows: Rows, threshold: float, many: bool)
                 f"{table.file} repeats event numbers. If it holds several samples, "
                 'add a column "sample" that names each row\'s sample.'
             )
-        return [label_columns.from_pairs(found[0], numbers)]
+        return [from_pairs(found[0], numbers)]
     pandas = not table.headed and table.columns[0].text(0) == "0"
-    hint = label_columns.PANDAS_HINT if pandas else ""
+    hint = PANDAS_HINT if pandas else ""
     found = [one for one in found if one.classes or one.exclusive]
     return [replace(one, numbers=numbers, heading=table.heading, hint=hint) for one in found]
 
@@ -147,7 +160,8 @@ def _numbers(column: Column | None, rows: Rows, many: bool) -> Numbers | None:
         row = int(missing.argmax() if rows is None else rows[missing.argmax()])
         raise column.refuse(row, "is not an event number. Fill it in on every row.")
     index = column.key in words.ROW_INDEX
-    if not len(values) or ((np.diff(values) == 1).all() and (values[0] <= 1 or many)):
+    consecutive = column.consecutive if rows is None else (np.diff(values) == 1).all()
+    if not len(values) or (consecutive and (values[0] <= 1 or many)):
         return None
     if index and (many or different(values) < len(values)) and not column.header:
         return None  # The index of several tables that were joined.

@@ -1,8 +1,8 @@
 """One column of a table, read as words, numbers or in-or-out only when asked."""
 
 import re
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from flowqa.errors import InputError
 from flowqa.formats import table_words as words
 
 Floats = NDArray[np.float64]
+Codes = NDArray[np.integer[Any]]
 
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(%s\d{3})+$"
 _DECIMAL = r"^[-+]?(\d*|\d{1,3}(%s\d{3})+)%s\d+([eE][-+]?\d+)?$"
@@ -30,7 +31,7 @@ class Origin:
     """The decimal mark, where the table's first rows show it."""
 
 
-def decimal_mark(cells: list[str]) -> str | None:
+def decimal_mark(cells: set[str]) -> str | None:
     """The mark that some cell proves; "1,234" and "1.234" prove nothing."""
     marks = [
         mark
@@ -47,44 +48,72 @@ def _marks() -> dict[str, tuple[str, str]]:
     }
 
 
+@dataclass(frozen=True, eq=False)
 class Column:
-    """`cells` is an Arrow array without nulls, of text or of floats with NaN for missing."""
+    header: str
+    cells: Any
+    """An Arrow array without nulls: of text, or of floats with NaN for missing."""
+    origin: Origin
+    codes: Codes | None = None
+    """Each row's position in `cells`, where rows share cells. None where each has its own."""
 
-    def __init__(self, header: str, cells: Any, origin: Origin) -> None:
-        self.header, self.key, self.origin = header, words.key(header), origin
-        if cells is not None:
-            self.cells = cells
+    @cached_property
+    def key(self) -> str:
+        return words.key(self.header)
+
+    @property
+    def rows(self) -> int:
+        return len(self.cells if self.codes is None else self.codes)
 
     @property
     def numeric(self) -> bool:
         return str(self.cells.type) == "double"
 
     @cached_property
-    def words(self) -> tuple[NDArray[np.int32], list[str]]:
+    def words(self) -> tuple[Codes, list[str]]:
         """Each row's position in the list of different cells, and that list."""
-        encoded = self.cells.dictionary_encode()
-        return _view(encoded.indices), list(map(_text, encoded.dictionary.to_pylist()))
+        codes, different = self._different
+        return self._by_row(codes), different
+
+    @cached_property
+    def times(self) -> NDArray[np.intp]:
+        """How many rows have each of the `words`."""
+        return np.bincount(self.words[0], minlength=len(self.words[1]))
 
     def text(self, row: int) -> str:
-        return _text(self.cells[int(row)].as_py())
+        return _text(self.cells[int(row if self.codes is None else self.codes[row])].as_py())
 
-    def texts(self) -> list[str]:
-        codes, different = self.words
-        return [different[code] for code in codes.tolist()]
+    def texts(self, most: int | None = None) -> list[str]:
+        """Of every row, or of the first few."""
+        if self.codes is None:
+            return list(map(_text, self.cells[:most].to_pylist()))
+        return list(map(_text, self.cells.take(as_arrow(self.codes[:most])).to_pylist()))
+
+    def below(self, row: int) -> "Column":
+        """The rows after that one, with no trace of the others' cells."""
+        if self.codes is None:
+            return replace(self, cells=self.cells[row + 1 :])
+        codes = self.codes[row + 1 :]
+        used = np.ones(len(self.cells), np.bool_)
+        for code in set(self.codes[: row + 1].tolist()):
+            used[code] = code in codes
+        cells = self.cells.take(as_arrow(np.flatnonzero(used)))
+        return replace(self, cells=cells, codes=(np.cumsum(used, dtype=np.int32) - 1).take(codes))
 
     def without(self, rows: Mask) -> "Column":
         """The same column with those rows empty."""
         import pyarrow as pa
         import pyarrow.compute as pc
 
-        empty = pa.scalar(np.nan if self.numeric else "", self.cells.type)
-        return Column(self.header, pc.if_else(rows, empty, self.cells), self.origin)
+        cells = self.cells if self.codes is None else self.cells.take(self.codes)
+        empty = pa.scalar(np.nan if self.numeric else "", cells.type)
+        return Column(self.header, pc.if_else(rows, empty, cells), self.origin)
 
     def blank(self) -> Mask:
         if self.numeric:
-            return np.isnan(_view(self.cells))
-        codes, different = self.words
-        return np.array([not text for text in different], np.bool_).take(codes)
+            return self._by_row(np.isnan(as_numpy(self.cells)))
+        codes, different = self._different
+        return self._by_row(np.array([not text for text in different], np.bool_).take(codes))
 
     @cached_property
     def flags(self) -> tuple[Bits, Bits | None] | None:
@@ -92,17 +121,19 @@ class Column:
         if any(_flag(_text(cell)) is None for cell in self.cells[:20].to_pylist()):
             return None
         if self.numeric:
-            values = _view(self.cells)
-            ones, unknown = values == 1, np.isnan(values)
-            if not (ones | unknown | (values == 0)).all():
+            values = as_numpy(self.cells)
+            inside, known = values == 1, ~np.isnan(values)
+            if (known & ~inside & (values != 0)).any():
                 return None
-            return bits.pack(ones), bits.pack(~unknown) if unknown.any() else None
-        codes, different = self.words
-        meanings = [_flag(text) for text in different]
-        if None in meanings:
-            return None
-        flags = np.array(meanings, np.int8).take(codes)
-        return bits.pack(flags == 1), bits.pack(flags >= 0) if flags.min(initial=0) < 0 else None
+        else:
+            codes, different = self._different
+            meanings = [_flag(text) for text in different]
+            if None in meanings:
+                return None
+            flags = np.array(meanings, np.int8).take(codes)
+            inside, known = flags == 1, flags >= 0
+        assessed = None if known.all() else bits.pack(self._by_row(known))
+        return bits.pack(self._by_row(inside)), assessed
 
     @cached_property
     def numbers(self) -> Floats | None:
@@ -115,24 +146,43 @@ class Column:
         values = self._parsed(whole=True)
         return values if values is not None and is_whole(values) else None
 
+    @cached_property
+    def span(self) -> tuple[float, float]:
+        """The lowest and the highest of its `numbers`; NaN if it has none."""
+        values = np.empty(0) if self.numbers is None else self.numbers
+        return np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)
+
+    @cached_property
+    def consecutive(self) -> bool:
+        """Whether each row's number is one more than the last."""
+        return self.integers is not None and bool((np.diff(self.integers) == 1).all())
+
     def refuse(self, row: int, cause: str) -> InputError:
         where = f' in column "{self.header}"' if self.header else ""
         line, text = self.origin.first_line + row, self.text(row)[:80]
         return InputError(f'{self.origin.file}, row {line:,}: "{text}"{where} {cause}')
 
+    def _by_row(self, of_cells: NDArray[Any]) -> NDArray[Any]:
+        return of_cells if self.codes is None else of_cells.take(self.codes)
+
+    @cached_property
+    def _different(self) -> tuple[Codes, list[str]]:
+        encoded = self.cells.dictionary_encode()
+        return as_numpy(encoded.indices), list(map(_text, encoded.dictionary.to_pylist()))
+
     def _parsed(self, whole: bool) -> Floats | None:
         import pyarrow as pa
 
         if self.numeric:
-            return _view(self.cells)
-        first = [_text(cell) for cell in self.cells[:50].to_pylist()]
+            return self._by_row(as_numpy(self.cells))
+        first = self.texts(50)
         if 2 * sum(not (words.is_number(t) or _absent(t)) for t in first) > len(first):
             return None
         if not any("," in text for text in first) and self.origin.decimal != ",":
             try:
-                values = _view(self.cells.cast(pa.float64()))
+                values = as_numpy(self.cells.cast(pa.float64()))
                 if not whole or is_whole(values):
-                    return values
+                    return self._by_row(values)
             except pa.ArrowInvalid:
                 pass
         return self._typed_by_people(whole)
@@ -143,13 +193,13 @@ class Column:
         import pyarrow.compute as pc
 
         encoded = self.cells.dictionary_encode()
-        codes = _view(encoded.indices)
+        codes = self._by_row(as_numpy(encoded.indices))
         cells = pc.replace_substring_regex(encoded.dictionary, "[\\s\u00a0\u202f'’%]", "")
         cells = pc.replace_substring(cells, "−", "-")
 
         def matching(pattern: str) -> Mask:
             found = pc.match_substring_regex(cells, pattern).cast(pa.uint8())
-            return _view(found).view(np.bool_)
+            return as_numpy(found).view(np.bool_)
 
         grouped = {mark: matching(patterns[1]) for mark, patterns in _marks().items()}
         proven = [m for m, p in _marks().items() if (matching(p[0]) & ~grouped[m]).any()]
@@ -168,7 +218,7 @@ class Column:
         good = matching(_PLAIN)
         values = np.full(len(cells), np.nan)
         readable = cells.filter(pc.match_substring_regex(cells, _PLAIN))
-        values[good] = _view(readable.cast(pa.float64()))
+        values[good] = as_numpy(readable.cast(pa.float64()))
         stray = ~good
         others = encoded.dictionary.filter(pc.invert(pc.match_substring_regex(cells, _PLAIN)))
         stray[~good] = [not _absent(_text(cell)) for cell in others.to_pylist()]
@@ -177,20 +227,6 @@ class Column:
         if stray[codes].sum() * 2 > good[codes].sum() or words.CLASS.fullmatch(self.key):
             return None
         raise self.refuse(int(stray[codes].argmax()), "is not a number. Correct or remove it.")
-
-
-class Digits(Column):
-    """A column of only 0 and 1, which needs no Arrow unless it is asked for more than its flags."""
-
-    def __init__(self, header: str, ones: Bits, rows: int, origin: Origin) -> None:
-        super().__init__(header, None, origin)
-        self.ones, self.rows, self.flags = ones, rows, (ones, None)
-
-    @cached_property
-    def cells(self) -> Any:
-        import pyarrow as pa
-
-        return pa.array(bits.unpack(self.ones, self.rows).astype(np.float64))
 
 
 def plain_cells(array: Any) -> Any:
@@ -210,9 +246,17 @@ def is_whole(values: Floats) -> bool:
     )
 
 
-def _view(array: Any) -> NDArray[Any]:
+def as_numpy(array: Any) -> NDArray[Any]:
     """Unlike Arrow's `to_numpy`, this does not import pandas."""
     return np.from_dlpack(array)
+
+
+def as_arrow(values: Codes) -> Any:
+    """Unlike `pyarrow.array`, this does not import pandas."""
+    import pyarrow as pa
+
+    kind = pa.from_numpy_dtype(values.dtype)
+    return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values)])
 
 
 def _text(cell: str | float) -> str:
@@ -225,6 +269,7 @@ def _absent(text: str) -> bool:
     return text.casefold() in words.MISSING or text in ("-", "–", "—")
 
 
+@lru_cache(maxsize=256)
 def _flag(text: str) -> int | None:
     """1 for in, 0 for out, -1 for missing and None for anything else."""
     word = text.casefold()

@@ -5,16 +5,17 @@ import io
 import re
 from collections import Counter
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain, islice, pairwise, repeat
 from typing import Any
 
 from flowqa import limits
 from flowqa.errors import InputError
-from flowqa.formats import clr, grid
 from flowqa.formats import table_words as words
-from flowqa.formats.columns import Digits, plain_cells
-from flowqa.formats.grid import HEAD_ROWS, Grid, Layout, NotATable, Row
+from flowqa.formats.grids import grid
+from flowqa.formats.grids.column import plain_cells
+from flowqa.formats.grids.grid import Grid, NotATable
+from flowqa.formats.grids.header import HEAD_ROWS, Layout, Row, find_layout
+from flowqa.formats.grids.repeats import count_bytes, find_repeats
 
 NO_SEPARATOR = "\x1f"
 LONGEST_LINE = 2**21
@@ -34,26 +35,16 @@ def read_delimited(data: bytes, file: str) -> Grid:
         separator = _separator(text)
         reader = _reader(text, separator)
         head = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
-        layout = grid.find_layout(file, [row for row, _ in head])
+        layout = find_layout(file, [row for row, _ in head])
         skipped = head[layout.start - 1][1] if layout.start else 0
         body = memoryview(data)[sum(map(len, lines[:skipped])) :]
-        if layout.header and all(layout.header):
-            if found := _digits(body, separator, layout):
-                return found
-        elif layout.header is None and len(head) > 1 and _named_digits(head):
-            named = Layout([words.clean(head[0][0][0])], 1, replace(layout.origin, first_line=2))
-            if found := _digits(body[len(lines[0]) :], separator, named):
-                return found
         first = [row for row, _ in head[layout.start :]]
         width = max([len(layout.header or [""]), *map(len, first)])
         if len(data) > limits.EVENTS_PER_FILE or width > grid.SPARSEST:
-            grid.check_size(file, max(data.count(b"\n"), data.count(b"\r")), width, len(data))
+            grid.check_size(file, max(count_bytes(body, end) for end in b"\r\n"), width, len(data))
         types = _types(first, width, layout) if len(data) > LARGE else [TEXT] * width
-        arrays = None
-        if separator != " " and not any(f'{separator} "' in line for line in text):
-            arrays = _regular(body, separator, types, layout.origin.decimal, b'"' in data)
-        if arrays is not None:
-            return grid.from_arrays(layout, arrays)
+        if not _padded(text, separator) and (found := _regular(body, separator, types, layout)):
+            return found
         rows = list(_reader(io.StringIO(str(body, "utf-8"), newline=""), separator))
     except csv.Error as error:
         raise InputError(f"{file} is not a readable table ({error}). Check its quotes.") from None
@@ -121,51 +112,48 @@ def _evenness(rows: list[Row], separator: str) -> float:
     return max(Counter(width for width in widths if width > 1).values(), default=0) / len(rows)
 
 
-def _named_digits(head: list[tuple[Row, int]]) -> bool:
-    first, second = head[0][0], head[1][0]
-    named = len(first) == 1 and head[0][1] == 1 and first[0].casefold() not in words.MISSING
-    return (
-        named
-        and not words.is_value(first[0].strip())
-        and second in (["0"], ["1"], ["0.0"], ["1.0"])
-    )
+def _padded(lines: list[str], separator: str) -> bool:
+    """Whether spaces pad the cells in a way that only Python's reader skips."""
+    if separator == " ":
+        return any(line.startswith(" ") or "  " in line for line in lines)
+    return any(f'{separator} "' in line for line in lines)
 
 
-def _digits(body: memoryview, separator: str, layout: Layout) -> Grid | None:
-    header = layout.header or []
-    line = _LINE.match(body)
-    read = line and clr.read_digits(body, line.group(), separator)
-    if not read or len(read[1]) != len(header):
+def _regular(body: memoryview, separator: str, types: list[str], layout: Layout) -> Grid | None:
+    """None unless every row that is not empty has a cell for each of the `types`."""
+    repeats = find_repeats(body, separator, numbered=types[0] != TEXT and len(types) > 1)
+    if repeats is None:
+        arrays = _parse(body, separator, types, layout)
+        return None if arrays is None else grid.from_arrays(layout, arrays)
+    arrays = _parse("".join(repeats.lines).encode(), separator, types, layout)
+    if arrays is None or len(arrays[0]) != len(repeats.lines):
         return None
-    rows, found = read
-    grid.check_size(layout.origin.file, rows, len(header), len(body))
-    columns = [Digits(h, ones, rows, layout.origin) for h, ones in zip(header, found, strict=True)]
-    return Grid(layout.origin.file, rows, list(columns))
+    if repeats.numbers is not None:
+        arrays[0] = repeats.numbers
+    return grid.from_arrays(layout, arrays, repeats.codes)
 
 
-def _regular(
-    body: memoryview, separator: str, types: list[str], decimal: str | None, quoted: bool
+def _parse(
+    text: bytes | memoryview, separator: str, types: list[str], layout: Layout
 ) -> list[Any] | None:
-    """Each column's cells, or None unless every row that is not empty has one of each type."""
+    """Each column's cells: of those types if all cells fit them, else as text."""
     import pyarrow as pa
     import pyarrow.csv as arrow
 
     names = [str(index) for index in range(len(types))]
     reading = arrow.ReadOptions(column_names=names, use_threads=False)
     parsing = arrow.ParseOptions(
-        delimiter=separator, ignore_empty_lines=False, newlines_in_values=quoted
+        delimiter=separator, ignore_empty_lines=False, newlines_in_values=True
     )
     for attempt in dict.fromkeys([tuple(types), (TEXT,) * len(types)]):
         converting = arrow.ConvertOptions(
             check_utf8=False,
             column_types=dict(zip(names, attempt, strict=True)),
             null_values=["", "NA"],
-            true_values=["True", "TRUE", "true"],
-            false_values=["False", "FALSE", "false"],
-            decimal_point=decimal or ".",
+            decimal_point=layout.origin.decimal or ".",
         )
         with suppress(pa.ArrowInvalid):
-            table = arrow.read_csv(pa.py_buffer(body), reading, parsing, converting)
+            table = arrow.read_csv(pa.py_buffer(text), reading, parsing, converting)
             return [plain_cells(column) for column in table.columns]
     return None
 
@@ -177,10 +165,7 @@ def _types(rows: list[Row], width: int, layout: Layout) -> list[str]:
     types = []
     for index, name in zip(range(width), chain(layout.header or (), repeat("")), strict=False):
         cells = {cell for row in rows for cell in row[index : index + 1]} - {"", "NA"}
-        if not cells or words.key(name) in words.SAMPLE | words.ABOUT_SAMPLE | words.RATER:
-            types.append(TEXT)
-        elif all(map(number.fullmatch, cells)):
-            types.append("float64")
-        else:
-            types.append("bool" if {c.lower() for c in cells} <= {"true", "false"} else TEXT)
+        named = words.key(name) in words.SAMPLE | words.ABOUT_SAMPLE | words.RATER
+        numeric = cells and not named and all(map(number.fullmatch, cells))
+        types.append("float64" if numeric else TEXT)
     return types

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from flowqa import bits, limits
 from flowqa.errors import InputError
 from flowqa.formats import table_words as words
-from flowqa.formats.columns import Column
+from flowqa.formats.grids.column import Column
 from flowqa.formats.tabular import Label, Labels, Numbers
 
 Rows = NDArray[np.intp] | None
@@ -57,7 +57,7 @@ def from_classes(column: Column, rows: Rows) -> Labels:
         if "\n" in text or "\r" in text:
             cause = "runs over several lines. Look for a quote that is not closed."
             raise column.refuse(int((codes == texts.index(text)).argmax()), cause)
-    spelled = _commonest_spellings(spelled, texts, codes)
+    spelled = _commonest_spellings(spelled, column)
     names = sorted(set(spelled.values()), key=int if clusters else str.casefold)
     position = {name: index for index, name in enumerate(names)}
     lookup = [
@@ -83,14 +83,12 @@ def _whole(text: str) -> int | None:
     return int(value) if value.is_integer() else None
 
 
-def _commonest_spellings(
-    spelled: dict[str, str], texts: list[str], codes: NDArray[np.int32]
-) -> dict[str, str]:
+def _commonest_spellings(spelled: dict[str, str], column: Column) -> dict[str, str]:
     """Names that differ only in letter case or spacing are one class."""
     if len(set(map(words.fold, spelled.values()))) == len(set(spelled.values())):
         return spelled
     times: Counter[str] = Counter()
-    for text, count in zip(texts, np.bincount(codes, minlength=len(texts)), strict=True):
+    for text, count in zip(column.words[1], column.times, strict=True):
         times[text] += count
     best = {words.fold(name): name for name in sorted(spelled, key=times.__getitem__)}
     return {text: best[words.fold(text)] for text in spelled}

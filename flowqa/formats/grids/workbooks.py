@@ -8,10 +8,11 @@ from typing import Any
 
 from flowqa import limits
 from flowqa.errors import FlowQAError, InputError
-from flowqa.formats import grid
 from flowqa.formats import table_words as words
-from flowqa.formats.columns import Origin, plain_cells
-from flowqa.formats.grid import Grid, Layout
+from flowqa.formats.grids import grid
+from flowqa.formats.grids.column import Origin, plain_cells
+from flowqa.formats.grids.grid import Grid
+from flowqa.formats.grids.header import COLUMNS, Layout
 
 _CELL = re.compile(rb"<(?:\w+:)?c\b")
 _ADDRESS = re.compile(rb"""\br\s*=\s*["']([A-Za-z]*)(\d+)["']""")
@@ -90,7 +91,7 @@ def read_parquet(data: bytes, file: str) -> Grid:
         source = pq.ParquetFile(pa.BufferReader(data), read_dictionary=names)
         rows, width = source.metadata.num_rows, source.metadata.num_columns
         limits.check(rows, limits.EVENTS_PER_FILE, f"rows in {file}")
-        limits.check(width, grid.COLUMNS, f"columns in {file}")
+        limits.check(width, COLUMNS, f"columns in {file}")
         limits.check(8 * rows * width, limits.FILE_BYTES, f"bytes unpacked from {file}")
         table = source.read(use_threads=False)
         table.validate(full=True)

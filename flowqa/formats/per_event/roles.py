@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from flowqa.bits import Mask
 from flowqa.formats import table_words as words
-from flowqa.formats.columns import Column, Floats, is_whole
-from flowqa.formats.grid import Grid
+from flowqa.formats.grids.column import Column, is_whole
+from flowqa.formats.grids.grid import Grid
 from flowqa.formats.sample_sheet import name_column
 
 MOST_CLUSTERS = 100
 """Whole numbers under a header that says nothing are a channel past this many different ones."""
+_ROUNDING = 1e-6
 
 
 @dataclass
@@ -75,14 +75,15 @@ def _numbers_events(column: Column, position: int) -> bool:
     # R reads a file's unnamed index back as "X", and writes it out again.
     if not (named or index or (column.key in ("x", "1") and position < 2)):
         return False
-    if column.flags and (len(column.flags[0]) > 1 or len(column.cells) > 2):
+    if column.flags and column.rows > 2:
         return False
     values = column.integers
-    if values is None or np.isnan(values).all() or np.nanmin(values) < 0:
+    if values is None or not column.span[0] >= 0:
         return False
     if named or index:
-        return bool(column.header) or 2 * different(values) > (~np.isnan(values)).sum()
-    return position == 0 and len(values) > 2 and bool((np.diff(values) == 1).all())
+        sure = bool(column.header) or column.consecutive
+        return sure or 2 * different(values) > (~np.isnan(values)).sum()
+    return position == 0 and len(values) > 2 and column.consecutive
 
 
 def different(values: NDArray[Any]) -> int:
@@ -124,7 +125,7 @@ def _sort_values(columns: list[Column], roles: Roles) -> None:
             roles.classes.append(column)
         elif column.numbers is None:
             roles.other.append(column)
-        elif _in_unit_range(column.numbers) or _few_whole(column.numbers):
+        elif _in_unit_range(column) or _few_whole(column):
             unsure.append(column)
         else:
             roles.channels.append(column)
@@ -140,7 +141,7 @@ def _sort_values(columns: list[Column], roles: Roles) -> None:
             roles.classes.append(column)
         elif events and not _is_member_among_events(column, unsure):
             roles.channels.append(column)
-        elif column.flags or _in_unit_range(column.numbers):
+        elif column.flags or _in_unit_range(column):
             roles.members.append(column)
         else:
             roles.classes.append(column)
@@ -158,11 +159,11 @@ def _refuse_strays(columns: list[Column]) -> None:
         return
     strays = []
     for column in columns:
-        if not column.flags and column.numbers is not None:
-            outside = _outside_unit_range(column.numbers)
+        if not column.flags and column.numbers is not None and not _in_unit_range(column):
+            outside = (column.numbers < -_ROUNDING) | (column.numbers > 1 + _ROUNDING)
             if outside.sum() > max(1, len(outside) // 100):
                 return
-            strays += [(column, int(outside.argmax()))] if outside.any() else []
+            strays.append((column, int(outside.argmax())))
     for column, row in strays[:1]:
         raise column.refuse(row, "is not between 0 and 1, as the other cells are. Correct it.")
 
@@ -171,22 +172,20 @@ def _is_class(column: Column) -> bool:
     named = words.CLASS.fullmatch(column.key) or words.RATER_NAME.fullmatch(column.key)
     if column.key in words.ABOUT_SAMPLE:
         return False
-    first = [column.text(row).casefold() for row in range(min(len(column.cells), 50))]
+    first = [text.casefold() for text in column.texts(50)]
     if all(words.is_number(t) or t in words.MISSING for t in first) and not column.key:
         first += [text.casefold() for text in column.words[1][:1000]]
     if words.NO_POPULATION.intersection(first):
         return True
     if column.numbers is not None:
         return bool(named) and is_whole(column.numbers)
-    codes, texts = column.words
-    times = np.bincount(codes, minlength=len(texts))
-    _refuse_misspelt_flag(column, times)
-    repeats = times[[bool(text) for text in texts]]
+    _refuse_misspelt_flag(column)
+    repeats = column.times[[bool(text) for text in column.words[1]]]
     return bool(named) or column.key in ("x", "v1", "0") or 3 * len(repeats) <= 2 * repeats.sum()
 
 
-def _refuse_misspelt_flag(column: Column, times: NDArray[np.intp]) -> None:
-    codes, texts = column.words
+def _refuse_misspelt_flag(column: Column) -> None:
+    (codes, texts), times = column.words, column.times
     kinds = (words.YES, words.NO, words.MISSING)
     yes, no, missing = (np.array([t.casefold() in kind for t in texts]) for kind in kinds)
     odd = ~(yes | no | missing)
@@ -195,16 +194,14 @@ def _refuse_misspelt_flag(column: Column, times: NDArray[np.intp]) -> None:
         raise column.refuse(int(odd[codes].argmax()), cause)
 
 
-def _in_unit_range(values: Floats | None) -> bool:
-    return values is not None and not _outside_unit_range(values).any()
+def _in_unit_range(column: Column) -> bool:
+    low, high = column.span
+    return column.numbers is not None and not (low < -_ROUNDING or high > 1 + _ROUNDING)
 
 
-def _outside_unit_range(values: Floats) -> Mask:
-    return (values < -1e-6) | (values > 1 + 1e-6)
-
-
-def _few_whole(values: Floats) -> bool:
-    if not is_whole(values) or np.nanmin(values) < -1 or np.nanmax(values) > 10 * MOST_CLUSTERS:
+def _few_whole(column: Column) -> bool:
+    values, (low, high) = column.numbers, column.span
+    if values is None or not is_whole(values) or low < -1 or high > 10 * MOST_CLUSTERS:
         return False
     return different(values) <= min(MOST_CLUSTERS, 2 * len(values) / 3)
 
@@ -220,7 +217,7 @@ def _is_code_among_events(column: Column, channels: list[Column]) -> bool:
 
 def _is_member_among_events(column: Column, unsure: list[Column]) -> bool:
     if not column.flags:
-        return bool(words.PROBABILITY.fullmatch(column.header)) and _in_unit_range(column.numbers)
+        return bool(words.PROBABILITY.fullmatch(column.header)) and _in_unit_range(column)
     if words.CHANNEL.match(column.header) and column.numbers is not None:
         return False
     # All zeros is an empty population beside other populations, and else an unused detector.

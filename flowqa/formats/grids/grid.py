@@ -1,0 +1,88 @@
+"""A table as columns under their headers, whatever kind of file it came in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+from typing import Any
+
+from flowqa import limits
+from flowqa.errors import InputError
+from flowqa.formats.grids.column import Codes, Column
+from flowqa.formats.grids.header import COLUMNS, HEAD_ROWS, Layout, Row, find_layout, lone_header
+
+SPARSEST = 50
+"""The most cells that a table may span for each byte or cell that its file holds."""
+
+
+class NotATable(InputError):
+    """Text or a table that holds nothing FlowQA reads, such as notes."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    file: str
+    rows: int
+    columns: list[Column]
+    heading: str | None = None
+    """A lone column's first line, where it was taken for a header but could be a label."""
+    headed: bool = True
+
+
+def from_rows(file: str, rows: Sequence[Row], layout: Layout | None = None) -> Grid:
+    """Short rows are filled with empty cells. With a `layout`, `rows` begin at its start."""
+    import pyarrow as pa
+
+    if layout is None:
+        layout = find_layout(file, rows[:HEAD_ROWS])
+        rows = rows[layout.start :]
+    width = max(len(layout.header or ()), max(map(len, rows), default=0))
+    check_size(file, len(rows), width, sum(map(len, rows)))
+    columns = list(zip_longest(*rows, fillvalue=""))
+    columns += [("",) * len(rows)] * (width - len(columns))
+    return from_arrays(layout, [pa.array(cells, pa.large_string()) for cells in columns])
+
+
+def check_size(file: str, rows: int, width: int, content: int) -> None:
+    """`content` is what the file really holds: empty rows must not blow up into many cells."""
+    limits.check(rows - HEAD_ROWS, limits.EVENTS_PER_FILE, f"rows in {file}")
+    limits.check(width, COLUMNS, f"columns in {file}")
+    if rows * width > SPARSEST * content + 10**6:
+        raise InputError(
+            f"{file} spans {rows:,} rows and {width:,} columns, nearly all empty. "
+            "Copy the table into a new file."
+        )
+
+
+def from_arrays(layout: Layout, arrays: Sequence[Any], codes: Codes | None = None) -> Grid:
+    """Columns of Arrow cells, without those that have neither a header nor any content.
+
+    With `codes`, an array that is shorter than they are holds each different row's cell once.
+    """
+    origin = layout.origin
+    rows = len(codes) if codes is not None else len(arrays[0]) if arrays else 0
+    columns = [
+        Column(name, cells, origin, None if len(cells) == rows else codes)
+        for name, cells in zip_longest(layout.header or [], arrays, fillvalue="")
+    ]
+    columns = [column for column in columns if column.header or _has_content(column)]
+    if layout.header is None and len(columns) == 1:
+        return _lone_column(columns[0])
+    for column in columns[1:]:
+        if layout.header is not None and not column.header and column.blank().mean() > 0.5:
+            cause = "lies in a column without a header. Remove it, or quote the cell before it."
+            raise column.refuse(int(column.blank().argmin()), cause)
+    return Grid(origin.file, rows, columns, headed=layout.header is not None)
+
+
+def _has_content(column: Column) -> bool:
+    return column.rows > 0 and (bool(column.text(0)) or not column.blank().all())
+
+
+def _lone_column(column: Column) -> Grid:
+    found = lone_header(column)
+    if found is None:
+        return Grid(column.origin.file, column.rows, [column], headed=False)
+    row, doubtful = found
+    text, origin = column.text(row), replace(column.origin, first_line=row + 2)
+    below = replace(column.below(row), header=text.removeprefix("# "), origin=origin)
+    return Grid(origin.file, below.rows, [below], text if doubtful else None)
