@@ -16,7 +16,7 @@ from sklearn.preprocessing import MinMaxScaler
 from flowqa import parallel
 from flowqa.classifiers import panel, seven
 from flowqa.classifiers.examples import Example
-from flowqa.classifiers.folds import plan_folds
+from flowqa.classifiers.folds import identities, plan_folds
 from flowqa.classifiers.hellinger import Sketch, distances
 from flowqa.classifiers.methods import EXPERIMENTS, SEVEN, Options
 from flowqa.classifiers.record import experiment_name
@@ -127,7 +127,7 @@ def _on_consensus(review: Review, name: str, seed: int, progress: Progress) -> p
     else:
         folds = [
             ([examples[s.id] for s in fold.training], [examples[s.id] for s in fold.called])
-            for fold in plan_folds(gated, gated, ())[1:]
+            for fold in plan_folds(gated, gated, (), identities(review))[1:]
         ]
     trials = [_Trial(name, seed, path, folds) for path in panel.gated_paths(review)]
     ids = {population.path: population.id for population in review.populations}

@@ -1,12 +1,17 @@
-"""Which samples train, and which are called: never the same ones."""
+"""Which samples train, and which are called: never the same events."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from flowqa.errors import InputError, Unavailable
 from flowqa.model import Sample
+from flowqa.review import Review
+from flowqa.store.files import digest_of
 
 MOST_FOLDS = 5
+_TELLING_EVENTS = 1000
 
 
 @dataclass(frozen=True)
@@ -15,28 +20,43 @@ class Fold:
     called: tuple[Sample, ...]
 
 
-def identity(sample: Sample) -> str:
-    """Equal for copies of one file, whatever they are named."""
-    return f"{sample.file}:{sample.dataset}"
+def identities(review: Review) -> dict[str, str]:
+    """For each sample with events, by id, a text that copies of those events share.
+
+    It comes from the values, since a file that is sent round again often gets new keywords.
+    """
+
+    def identity(sample: Sample) -> str:
+        first = review.events(sample.id).take(slice(_TELLING_EVENTS)).matrix()
+        return digest_of(first.astype(np.dtype("<f4")).tobytes())
+
+    return {sample.id: identity(sample) for sample in review.samples if sample.file}
 
 
-def held_out_together(samples: Sequence[Sample]) -> list[tuple[Sample, ...]]:
-    """Up to five sets. A subject's samples stay together, since they would vouch for each other."""
-    first = {identity(sample): sample for sample in reversed(samples)}
-    keys: list[Hashable] = [
-        first[identity(sample)].metadata.get("subject") or identity(sample) for sample in samples
-    ]
+def held_out_in_turn(samples: Sequence[Sample], identity: Mapping[str, str]) -> list[Fold]:
+    """Up to five folds, and none of a lone sample.
+
+    A subject's samples stay together, as copies do, since they would vouch for each other.
+    """
+    own = [identity[sample.id] for sample in samples]
+    subjects = {identity[s.id]: s.metadata.get("subject") for s in reversed(samples)}
+    keys = [subjects[key] or key for key in own]
     if len(set(keys)) < 2:
-        keys = [identity(sample) for sample in samples]
-    fold = {key: index % MOST_FOLDS for index, key in enumerate(dict.fromkeys(keys))}
-    return [
-        tuple(sample for sample, key in zip(samples, keys, strict=True) if fold[key] == index)
-        for index in sorted(set(fold.values()))
-    ]
+        keys = own
+    numbers = {key: index % MOST_FOLDS for index, key in enumerate(dict.fromkeys(keys))}
+    placed = [(sample, numbers[key]) for sample, key in zip(samples, keys, strict=True)]
+    folds = (
+        Fold(tuple(s for s, n in placed if n != held), tuple(s for s, n in placed if n == held))
+        for held in sorted(set(numbers.values()))
+    )
+    return [fold for fold in folds if fold.training]
 
 
 def plan_folds(
-    samples: Sequence[Sample], gated: Sequence[Sample], chosen: Sequence[Sample]
+    samples: Sequence[Sample],
+    gated: Sequence[Sample],
+    chosen: Sequence[Sample],
+    identity: Mapping[str, str],
 ) -> list[Fold]:
     """The first fold has every training sample. Its model is the one that is saved."""
     gated_ids = {sample.id for sample in gated}
@@ -46,12 +66,10 @@ def plan_folds(
             "on the panel."
         )
     training = tuple(chosen or gated)
-    seen = {identity(sample) for sample in training}
-    folds = [Fold(training, tuple(s for s in samples if s.file and identity(s) not in seen))]
-    if not chosen and len(seen) > 1:
-        for called in held_out_together(gated):
-            out = {sample.id for sample in called}
-            folds.append(Fold(tuple(s for s in gated if s.id not in out), called))
+    seen = {identity[sample.id] for sample in training}
+    folds = [Fold(training, tuple(s for s in samples if s.file and identity[s.id] not in seen))]
+    if not chosen:
+        folds += held_out_in_turn(gated, identity)
     if not any(fold.called for fold in folds):
         raise Unavailable(
             "A model never calls a sample that it was trained on, and this leaves none to call. "

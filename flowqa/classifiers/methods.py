@@ -109,7 +109,7 @@ class Options(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 BOUNDS: dict[str, tuple[float, float]] = {
-    "seed": (0, 2**32),
+    "seed": (0, 2**32 - 1),
     "events": (20, MOST_TRAINING_EVENTS),
     "degree": (1, 8),
     "neighbours": (1, 1000),

@@ -12,6 +12,7 @@ from flowqa.classifiers.networks import Cascade, Cascaded, FeedForward, Lvq, Pro
 from flowqa.classifiers.tasks import LEAST_EVENTS, Lesson, Task, draw, pooled
 from flowqa.classifiers.tube import Scene, Verdict
 from flowqa.errors import Unavailable
+from flowqa.words import counted
 
 LEAST_SHARE = 0.25
 """A class rarer than this is drawn up to it, and the threshold is then set to undo that."""
@@ -56,8 +57,8 @@ def training_rows(pool: Lesson, options: Options, random: np.random.Generator) -
     sure, outside = np.flatnonzero(inside & pool.sure), np.flatnonzero(~inside)
     if len(sure) < LEAST_EVENTS:
         raise Unavailable(
-            f"Too few positives: the whole panel includes {len(sure)} events of the training "
-            f"samples, and {LEAST_EVENTS} are needed. Train on samples that hold more."
+            f"Too few positives: the whole panel includes {counted(len(sure), 'event')} of the "
+            f"training samples, and {LEAST_EVENTS} are needed. Train on samples that hold more."
         )
     share = pool.weights[inside].sum() / pool.weights.sum()
     wanted = round(options.events * np.clip(share, LEAST_SHARE, 1 - LEAST_SHARE))

@@ -11,6 +11,7 @@ from flowqa.classifiers.examples import Agreed, Example, Marks, nearest_ancestor
 from flowqa.errors import Unavailable
 from flowqa.gating.display import is_time
 from flowqa.model import Names
+from flowqa.words import counted
 
 LEAST_EVENTS = 10
 OVERLAP = 0.02
@@ -112,13 +113,13 @@ def check(task: Task, examples: Sequence[Example]) -> None:
     inside, outside = np.count_nonzero(labels), np.count_nonzero(labels == 0)
     if inside < LEAST_EVENTS:
         raise Unavailable(
-            f"Too few positives: the training samples have {inside} events in it, and "
-            f"{LEAST_EVENTS} are needed. Train on samples that hold more."
+            f"Too few positives: the training samples have {counted(inside, 'event')} in it, "
+            f"and {LEAST_EVENTS} are needed. Train on samples that hold more."
         )
     if outside < LEAST_EVENTS:
         raise Unavailable(
-            f"One class only: the training samples have {outside} assessed events outside it, "
-            f"and {LEAST_EVENTS} are needed. Train on samples that also hold other events."
+            f"One class only: the training samples have {counted(outside, 'assessed event')} "
+            f"outside it, and {LEAST_EVENTS} are needed. Train on samples that hold others too."
         )
 
 

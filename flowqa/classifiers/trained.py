@@ -3,6 +3,7 @@
 import io
 import zipfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import zip_longest
 from typing import Any, Generic, TypeVar
 
@@ -18,7 +19,7 @@ from flowqa.classifiers.tasks import Task, channels_of, check, join_exclusive, l
 from flowqa.classifiers.tube import Rule, Scene, Tube, Verdict
 from flowqa.errors import InputError, Unavailable
 from flowqa.gating.scales import Scale
-from flowqa.model import Call, Names
+from flowqa.model import Call, Names, Sample
 
 R = TypeVar("R", bound=Rule)
 FORMAT = 1
@@ -33,13 +34,19 @@ class Step(Struct, Generic[R], frozen=True):
 class Model(Struct, Generic[R], frozen=True):
     options: Options
     samples: dict[str, str]
-    """Its training samples: each one's `folds.identity`, and its name."""
+    """Its training samples: each one's text from `folds.identities`, and its name."""
     scales: dict[str, Scale]
     steps: tuple[Step[R], ...]
     """Parents first."""
     refused: tuple[tuple[Names, str], ...]
     """The populations that could not be trained, and why."""
     format: int = FORMAT
+    record: str = ""
+    """The digest of its rater's record. So two raters with one model never share a digest."""
+
+    def has_seen(self, sample: Sample, identity: str) -> bool:
+        # The earliest models name their training samples by file.
+        return identity in self.samples or f"{sample.file}:{sample.dataset}" in self.samples
 
 
 def fit_model(
@@ -80,33 +87,36 @@ def predict(
     called: dict[Tube, dict[Names, np.ndarray]] = {
         one: {(): np.arange(len(one))} for one in (tube, *controls)
     }
-    calls, outcomes = [], [Outcome(path, None, why) for path, why in model.refused]
+    calls, outcomes = [], []
+    refused = dict(model.refused)
     doubted: set[Names] = set()
     for step in model.steps:
         task = step.task
-        for one in called:
-            try:
-                verdict = _classify(step, one, controls, called)
-            except Unavailable as error:
-                outcomes += [Outcome(path, None, str(error)) for path in task.paths if one is tube]
-                continue
-            if one is not tube:
-                continue
-            inherited = "Its parent is in doubt." if task.within in doubted else ""
-            for path, own in zip_longest(task.paths, verdict.doubts):
-                if doubt := own or inherited:
-                    doubted.add(path)
-                rows, parent = called[tube][path], called[tube][task.within]
-                mask = np.zeros(len(tube), bool)
-                mask[rows] = True
-                calls.append(Call(path, len(rows), len(parent), bits.pack(mask)))
-                outcomes.append(Outcome(path, len(rows), verdict.note, doubt))
-    return calls, outcomes
+        for control in (one for one in controls if one is not tube):
+            with suppress(Unavailable):
+                _classify(step, control, controls, called)
+        try:
+            verdict = _classify(step, tube, controls, called)
+        except Unavailable as error:
+            # Below a population that could not be called, the cause is that population's.
+            refused |= dict.fromkeys(task.paths, refused.get(task.within, str(error)))
+            continue
+        inherited = "Its parent is in doubt." if task.within in doubted else ""
+        for path, own in zip_longest(task.paths, verdict.doubts):
+            if doubt := own or inherited:
+                doubted.add(path)
+            rows, parent = called[tube][path], called[tube][task.within]
+            mask = np.zeros(len(tube), bool)
+            mask[rows] = True
+            calls.append(Call(path, len(rows), len(parent), bits.pack(mask)))
+            outcomes.append(Outcome(path, len(rows), verdict.note, doubt))
+    return calls, outcomes + [Outcome(path, None, why) for path, why in refused.items()]
 
 
 def _classify(
     step: Step, tube: Tube, controls: Sequence[Tube], called: Mapping[Tube, dict[Names, np.ndarray]]
 ) -> Verdict:
+    """Also adds the rows of the step's populations to `called`."""
     task = step.task
 
     def lacks(one: Tube) -> list[str]:
@@ -115,7 +125,7 @@ def _classify(
     if lacks(tube):
         raise Unavailable(f"Missing channel: this sample has no {', '.join(lacks(tube))}.")
     if task.within not in called[tube]:
-        raise Unavailable(f"Its parent, {'/'.join(task.within)}, could not be called.")
+        raise Unavailable("Its parent could not be called.")
     references = tuple(
         Scene(one, called[one][task.within], task.channels)
         for one in controls

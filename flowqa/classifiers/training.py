@@ -1,6 +1,6 @@
 """Training a method on a run's consensus, or applying a saved model, and entering the rater."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from flowqa import parallel
 from flowqa.classifiers import panel
+from flowqa.classifiers.entering import free_name, store_gatings, with_algorithm
 from flowqa.classifiers.examples import Example
-from flowqa.classifiers.folds import Fold, identity, plan_folds
+from flowqa.classifiers.folds import identities, plan_folds
 from flowqa.classifiers.methods import METHODS, Options
 from flowqa.classifiers.record import Outcome, Round, record_name
 from flowqa.classifiers.trained import Model, fit_model, load_model, predict, save_model
@@ -17,16 +18,15 @@ from flowqa.classifiers.tube import Tube, is_control
 from flowqa.errors import InputError, Unavailable
 from flowqa.formats.sample_sheet import for_samples
 from flowqa.gating.scales import Scale
-from flowqa.intake.ready_made import add_rater, rater_id
-from flowqa.model import Contents, Names, Rater, Revision, Sample, new_id
+from flowqa.model import Contents, Names, Revision, Sample
 from flowqa.progress import Progress, part, silent
 from flowqa.review import Review
 from flowqa.review.review import NO_EVENTS
 from flowqa.store import calls, codec
+from flowqa.words import listed
 
 Sheet = Mapping[str, dict[str, str]]
 MOST_CONTROLS = 4
-GATINGS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -70,18 +70,25 @@ def prepare(
     progress: Progress = silent,
 ) -> Entrant:
     options.check()
-    name = _free_name(review.contents, name or options.method)
+    name = free_name(review.contents, name or options.method)
     _check_metadata(review, options)
     chosen = {review.sample(key).id for key in train_on}
+    gated, identity = panel.gated_samples(review), identities(review)
     folds = plan_folds(
-        review.samples, panel.gated_samples(review), [s for s in review.samples if s.id in chosen]
+        review.samples, gated, [s for s in review.samples if s.id in chosen], identity
     )
     training, paths = folds[0].training, panel.gated_paths(review)
     read = panel.read_examples(review, training, options, part(progress, 0, 0.25))
     examples = {sample.id: example for sample, example in zip(training, read, strict=True)}
     scales = panel.common_scales(training)
     fittings = [
-        _Fitting([examples[sample.id] for sample in fold.training], fold, paths, scales, options)
+        _Fitting(
+            [examples[sample.id] for sample in fold.training],
+            {identity[sample.id]: sample.name for sample in fold.training},
+            paths,
+            scales,
+            options,
+        )
         for fold in folds
     ]
     models = list(parallel.imap(_fit, fittings, part(progress, 0.25, 0.7), "Fitting models"))
@@ -90,8 +97,7 @@ def prepare(
         "held out": "all other samples" if len(folds) == 1 else f"in {len(folds) - 1} folds",
     }
     work = [(model, fold.called) for model, fold in zip(models, folds, strict=True)]
-    gatings, record = _call(review, work, part(progress, 0.7, 1))
-    return Entrant(name, details, review.store.files.put(save_model(models[0])), gatings, record)
+    return _call(review, name, details, work, part(progress, 0.7, 1))
 
 
 def apply_model(
@@ -109,18 +115,17 @@ def apply_model(
         raise InputError(f"{trained.name} was not trained in FlowQA, so it has no model to apply.")
     if not review.has_events:
         raise Unavailable(NO_EVENTS)
-    name = _free_name(review.contents, name or trained.name)
-    data = source.store.files.path(trained.model).read_bytes()
-    model = load_model(data)
+    name = free_name(review.contents, name or trained.name)
+    model = load_model(source.store.files.path(trained.model).read_bytes())
     _check_metadata(review, model.options)
-    unseen = [s for s in review.samples if s.file and identity(s) not in model.samples]
+    identity = identities(review)
+    unseen = [s for s in review.samples if s.file and not model.has_seen(s, identity[s.id])]
     if not unseen:
         raise Unavailable(f"{trained.name} was trained on every sample of this run.")
     simulated = " (simulated)" if source.contents.simulated else ""
     origin = {"trained in": f"{source.revision.name}{simulated}"}
     details = origin | trained.details | {"held out": "all other samples"}
-    gatings, record = _call(review, [(model, unseen)], progress)
-    entrant = Entrant(name, details, review.store.files.put(data), gatings, record)
+    entrant = _call(review, name, details, [(model, unseen)], progress)
     return enter(review, [entrant], author, f"Applied {name}")
 
 
@@ -136,27 +141,16 @@ def enter(
 
     def change(contents: Contents) -> Contents:
         contents = contents if sheet is None else _described(contents, sheet)
-        present = {sample.id for sample in contents.samples}
         for one in entrants:
-            key = rater_id(store, contents, _free_name(contents, one.name))
-            rater = Rater(key, one.name, "algorithm", one.details, one.model)
-            gatings = {sample: g for sample, g in one.gatings.items() if sample in present}
+            contents = with_algorithm(
+                store, contents, one.name, one.details, one.gatings, one.model
+            )
             results = contents.results | {record_name(one.model): one.record}
-            contents = replace(add_rater(store, contents, rater, gatings), results=results)
+            contents = replace(contents, results=results)
         return contents
 
     run = review.revision.run
     return store.runs.update(run, change, author=author, action="trained", message=message)
-
-
-def _free_name(contents: Contents, name: str) -> str:
-    """Training again replaces a trained rater, but never a person's or an upload's work."""
-    if not (name := name.strip()):
-        raise InputError("The algorithm needs a name.")
-    for rater in contents.raters:
-        if rater.name.casefold() == name.casefold() and not rater.model:
-            raise InputError(f'This run already has a rater "{rater.name}". Choose another name.')
-    return name
 
 
 def _described(contents: Contents, sheet: Sheet) -> Contents:
@@ -178,15 +172,14 @@ def _check_metadata(review: Review, options: Options) -> None:
 @dataclass(frozen=True)
 class _Fitting:
     examples: list[Example]
-    fold: Fold
+    samples: dict[str, str]
     paths: list[Names]
     scales: dict[str, Scale]
     options: Options
 
 
 def _fit(fitting: _Fitting) -> Model:
-    samples = {identity(sample): sample.name for sample in fitting.fold.training}
-    return fit_model(fitting.examples, samples, fitting.paths, fitting.scales, fitting.options)
+    return fit_model(**vars(fitting))
 
 
 @dataclass(frozen=True)
@@ -206,40 +199,55 @@ def _classify(calling: _Calling) -> tuple[calls.Packed, tuple[Outcome, ...]]:
 
 
 def controls_for(sample: Sample, samples: Sequence[Sample]) -> list[Sample]:
-    """The subject's own controls, else any. Only their events are read, never their calls."""
+    """Those of its own visit, else its subject's, else any. Only their events are read."""
     controls = [one for one in samples if one.file and is_control(one.metadata)]
-    subject = sample.metadata.get("subject")
-    return ([c for c in controls if c.metadata.get("subject") == subject] or controls)[
-        :MOST_CONTROLS
-    ]
+    for columns in (("subject", "class", "visit"), ("subject",)):
+        own = [
+            c for c in controls if all(c.metadata.get(k) == sample.metadata.get(k) for k in columns)
+        ]
+        if own and "subject" in sample.metadata:
+            return own[:MOST_CONTROLS]
+    return controls[:MOST_CONTROLS]
 
 
 def _call(
-    review: Review, work: Sequence[tuple[Model, Sequence[Sample]]], progress: Progress
-) -> tuple[dict[str, str], str]:
-    """Store each model's calls on its samples. Gives the gatings' ids and the record's digest."""
-    callings, rounds = [], []
-    for model, samples in work:
-        done = Round(tuple(model.samples.values()), {})
-        for sample in samples:
-            reads = METHODS[model.options.method].controls
-            controls = controls_for(sample, review.samples) if reads else []
-            files = {one.id: panel.file_of(review, one) for one in (sample, *controls)}
-            callings.append(_Calling(model, sample, controls, files))
-            rounds.append(done)
-    gatings, waiting = {}, {}
-    results = parallel.imap(_classify, callings, progress, "Calling samples")
-    for (packed, outcomes), calling, done in zip(results, callings, rounds, strict=True):
-        done.outcomes[calling.sample.id] = outcomes
-        if packed.infos:
-            gatings[calling.sample.id] = key = new_id()
-            waiting[key] = packed
-        if len(waiting) == GATINGS_AT_ONCE:
-            review.store.calls.put(waiting)
-            waiting.clear()
-    review.store.calls.put(waiting)
-    if not gatings:
-        lines = (f"{'/'.join(one.path)}: {one.note}" for one in outcomes[:10])
-        raise Unavailable("\n".join(["No population could be called.", *lines]))
-    record = codec.encode(list({id(done): done for done in rounds}.values()))
-    return gatings, review.store.files.put(record)
+    review: Review,
+    name: str,
+    details: dict[str, str],
+    work: Sequence[tuple[Model, Sequence[Sample]]],
+    progress: Progress,
+) -> Entrant:
+    """Store each model's calls on its samples, the record of that, and the first model."""
+    callings = [_calling(review, model, sample) for model, samples in work for sample in samples]
+    outcomes: dict[str, tuple[Outcome, ...]] = {}
+
+    def made() -> Iterator[tuple[str, calls.Packed]]:
+        results = parallel.imap(_classify, callings, progress, "Calling samples")
+        for (packed, own), calling in zip(results, callings, strict=True):
+            outcomes[calling.sample.id] = own
+            yield calling.sample.id, packed
+
+    if not (gatings := store_gatings(review.store, made())):
+        raise Unavailable(_nothing_called(outcomes[callings[0].sample.id]))
+    rounds = [
+        Round(tuple(model.samples.values()), {sample.id: outcomes[sample.id] for sample in samples})
+        for model, samples in work
+    ]
+    record = review.store.files.put(codec.encode(rounds))
+    model = review.store.files.put(save_model(replace(work[0][0], record=record)))
+    return Entrant(name, details, model, gatings, record)
+
+
+def _calling(review: Review, model: Model, sample: Sample) -> _Calling:
+    reads_controls = METHODS[model.options.method].controls
+    controls = controls_for(sample, review.samples) if reads_controls else []
+    files = {one.id: panel.file_of(review, one) for one in (sample, *controls)}
+    return _Calling(model, sample, controls, files)
+
+
+def _nothing_called(outcomes: Sequence[Outcome]) -> str:
+    by_cause: dict[str, list[str]] = {}
+    for outcome in outcomes:
+        by_cause.setdefault(outcome.note, []).append("/".join(outcome.path))
+    lines = [f"{listed(paths, most=1)}: {why}" for why, paths in by_cause.items()]
+    return "\n".join(["No population could be called.", *lines[:10]])

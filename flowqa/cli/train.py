@@ -9,6 +9,7 @@ import click
 from flowqa.classifiers.methods import EXPERIMENTS, HELP, METHODS, Options
 from flowqa.cli import progress_bar
 from flowqa.cli.runs import print_table
+from flowqa.words import listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -92,17 +93,17 @@ def _report(outcomes: "pd.DataFrame") -> None:
         f"{called['sample'].nunique()}. Populations: {called['population'].nunique()}."
     )
     failed = outcomes[outcomes["count"].isna()]
-    for (population, why), rows in failed.groupby(["population", "note"], sort=False):
-        click.echo(f"{population} was not called on {_some(rows['sample'])}. {why}", err=True)
+    where = failed.groupby(["population", "note"], sort=False)["sample"].agg(_some).reset_index()
+    for (samples, why), rows in where.groupby(["sample", "note"], sort=False):
+        populations = listed(rows["population"], most=1)
+        click.echo(f"No call for {populations} on {samples}. {why}", err=True)
     if len(doubted := outcomes[outcomes["doubt"] != ""]):
         names = _some(doubted["sample"])
         click.echo(f"Check its calls on {names}: the table `training` says why.", err=True)
 
 
 def _some(samples: "pd.Series") -> str:
-    from flowqa.words import listed
-
-    return listed(list(samples.unique()), most=_MOST_NAMED)
+    return listed(samples, most=_MOST_NAMED)
 
 
 COMMANDS = [train, apply, experiment]

@@ -48,11 +48,11 @@ def is_control(sample: Sample) -> bool:
 
 
 def specimens(samples: Iterable[Sample]) -> list[Specimen]:
-    """Those of the samples that have a subject, in the order given."""
+    """Those of the samples that have a subject and are not excluded, in the order given."""
     found: dict[tuple[str, str, str], list[Sample]] = {}
     for sample in samples:
         subject, label, visit = (sample.metadata.get(k, "") for k in ("subject", "class", "visit"))
-        if subject:
+        if subject and sample.metadata.get("excluded", "").casefold() != "true":
             found.setdefault((subject, label, visit), []).append(sample)
     return [Specimen(*key, tuple(own)) for key, own in found.items()]
 

@@ -1,77 +1,122 @@
-"""A cohort's bins or subtrees as an algorithm's calls, to be reviewed like anyone's."""
+"""A cohort's bins or subtrees as an algorithm's calls, to be reviewed like anyone's.
 
-from contextlib import suppress
+Clusters have no names, so the consensus must say which make up a population. That is training:
+each sample's clusters are named by other samples' consensus, never by its own.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from flowqa import bits
+from flowqa.bits import Mask
+from flowqa.classifiers.entering import store_gatings
+from flowqa.classifiers.examples import nearest_ancestor
+from flowqa.classifiers.folds import held_out_in_turn, identities
 from flowqa.cohort.options import METHODS
 from flowqa.cohort.result import Result
+from flowqa.cohort.selection import Floats
 from flowqa.cohort.trace import Traced, trace
-from flowqa.errors import InputError, Unavailable
-from flowqa.formats.clusters import join_clusters, match_clusters
-from flowqa.formats.tabular import Label, Labels
-from flowqa.intake.ready_made import add_rater, rater_id
-from flowqa.model import Call, Contents, Rater, new_id
+from flowqa.model import Call, Names
 from flowqa.progress import Progress
 from flowqa.review import Review
+from flowqa.store.calls import pack
 
-_MARK = "cohort method"
-_BATCH = 32
+_NEIGHBOURS = 5
+_Margins = Mapping[Names, Floats]
+"""For each population and cluster: the events that the consensus has in, less those it has out."""
 
 
-def check_name(review: Review, name: str) -> None:
-    """Entering again replaces the earlier clusters, but never anyone else's work."""
-    if not name.strip():
-        raise InputError("The algorithm needs a name.")
-    for rater in review.raters:
-        if review.name(rater).casefold() == name.strip().casefold() and _MARK not in rater.details:
-            raise InputError(f'This run already has a rater "{name}". Choose another name.')
+@dataclass(frozen=True)
+class _Namer:
+    """Says which clusters make up one population, by the nearest clusters of other samples."""
+
+    tree: KDTree
+    margins: Floats
+    neighbours: int
+
+    def inside(self, traced: Traced) -> Mask:
+        nearest = self.tree.query(traced.places, range(1, self.neighbours + 1))[1]
+        return np.isin(traced.clusters, traced.numbers[self.margins[nearest].sum(axis=1) > 0])
+
+
+def details(result: Result) -> dict[str, str]:
+    found = {"cohort method": METHODS[result.summary.options.method]}
+    if "selected" in result.tables:
+        found["selection"] = "on all labelled subjects, so its class differences are optimistic"
+    return found
 
 
 def store_calls(review: Review, result: Result, progress: Progress) -> dict[str, str]:
-    """Each sample's gating id."""
-    method, gatings = METHODS[result.summary.options.method], {}
-    waiting: dict[str, list[Call]] = {}
-    for traced in trace(review.store.files, result, progress=progress):
-        gatings[traced.sample.id] = gating = new_id()
-        waiting[gating] = _calls(review, traced, method)
-        if len(waiting) == _BATCH:
-            review.store.calls.put(waiting)
-            waiting = {}
-    review.store.calls.put(waiting)
-    return gatings
+    """Each sample's gating id.
 
-
-def with_rater(
-    review: Review, contents: Contents, result: Result, name: str, gatings: dict[str, str]
-) -> Contents:
-    details = {_MARK: METHODS[result.summary.options.method]}
-    if "selected" in result.tables:
-        details["selection"] = "on all labelled subjects, so its class differences are optimistic"
-    rater = Rater(
-        rater_id(review.store, contents, name.strip()), name.strip(), "algorithm", details
-    )
-    return add_rater(review.store, contents, rater, gatings)
-
-
-def _calls(review: Review, traced: Traced, method: str) -> list[Call]:
-    """Clusters are joined into the panel's populations, and the selected ones stand beside those.
-
+    Clusters are joined into the panel's populations, and the selected ones stand beside those.
     With neither a panel nor a selection, each cluster is a population.
     """
-    events, references = len(traced.clusters), []
-    for place in review.places(traced.sample.id):
-        with suppress(Unavailable):
-            references.append(review.consensus(*place))
-    own = {f"{method} {name.lower()}": bits.pack(found) for name, found in traced.selected.items()}
-    joined = []
-    if references or not own:
-        numbers = np.unique(traced.clusters[traced.clusters > 0])
-        clusters = tuple(Label(str(n), bits.pack(traced.clusters == n)) for n in numbers)
-        if references:
-            labels = Labels(method, events, clusters, exclusive=True, clusters=True)
-            joined = join_clusters(labels, match_clusters([(labels, references)]))
-        else:
-            own = {f"{method} cluster {label.text}": label.inside for label in clusters}
-    return joined + [Call((name,), bits.count(b), events, b) for name, b in own.items()]
+    method = METHODS[result.summary.options.method]
+    traced = {one.sample.id: one for one in trace(review.store.files, result, progress=progress)}
+    margins = {key: found for key, one in traced.items() if (found := _margins(review, one))}
+    namers: dict[str, dict[Names, _Namer]] = {}
+    for fold in held_out_in_turn([traced[key].sample for key in margins], identities(review)):
+        taught = _namers([(traced[s.id], margins[s.id]) for s in fold.training])
+        for sample in fold.called:
+            namers[sample.id] = {p: taught[p] for p in margins[sample.id] if p in taught}
+
+    def calls(one: Traced) -> list[Call]:
+        own = one.selected
+        if not (own or namers):
+            own = {f"cluster {n}": one.clusters == n for n in np.unique(one.clusters) if n}
+        return [
+            *_joined(one, namers.get(one.sample.id, {})),
+            *(_call((f"{method} {name.lower()}",), mask, len(mask)) for name, mask in own.items()),
+        ]
+
+    return store_gatings(review.store, ((key, pack(calls(one))) for key, one in traced.items()))
+
+
+def _margins(review: Review, traced: Traced) -> _Margins:
+    def sizes(found: bits.Bits) -> Floats:
+        counts = np.bincount(traced.clusters[bits.rows(found)], minlength=traced.numbers.max() + 1)
+        return counts[traced.numbers].astype(float)
+
+    everything = bits.full(len(traced.clusters))
+    return {
+        call.path: 2 * sizes(call.inside)
+        - sizes(everything if call.assessed is None else call.assessed)
+        for call in review.consensus_calls(traced.sample.id)
+        if call.inside is not None
+    }
+
+
+def _namers(lessons: Sequence[tuple[Traced, _Margins]]) -> dict[Names, _Namer]:
+    """Samples with the same clusters add up: a specimen's tubes, or all that share a tree."""
+    places = {traced.places.tobytes(): traced.places for traced, _ in lessons}
+    sums: dict[Names, dict[bytes, Floats]] = defaultdict(dict)
+    for traced, margins in lessons:
+        key = traced.places.tobytes()
+        for path, margin in margins.items():
+            sums[path][key] = margin + sums[path].get(key, 0)
+    return {
+        path: _Namer(
+            KDTree(np.concatenate([places[key] for key in own])),
+            np.concatenate(list(own.values())),
+            min(len(own), _NEIGHBOURS),
+        )
+        for path, own in sums.items()
+    }
+
+
+def _joined(traced: Traced, namers: Mapping[Names, _Namer]) -> Iterator[Call]:
+    """`namers` has parents first, and a child's call lies within its parent's."""
+    masks: dict[Names, Mask] = {(): np.ones(len(traced.clusters), np.bool_)}
+    for path, namer in namers.items():
+        parent = masks[nearest_ancestor(path, masks)]
+        masks[path] = namer.inside(traced) & parent
+        yield _call(path, masks[path], int(parent.sum()))
+
+
+def _call(path: Names, inside: Mask, parent_count: int) -> Call:
+    return Call(path, int(inside.sum()), parent_count, bits.pack(inside))

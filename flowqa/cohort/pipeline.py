@@ -6,6 +6,7 @@ from importlib import import_module
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
+from flowqa.classifiers.entering import free_name, with_algorithm
 from flowqa.cohort import entering
 from flowqa.cohort.design import Classes, check_stained, specimens
 from flowqa.cohort.options import METHODS, Options
@@ -17,12 +18,13 @@ from flowqa.model import Contents, Revision, Sample
 from flowqa.progress import Progress, part, silent
 from flowqa.review import Review
 from flowqa.store.files import Files
+from flowqa.words import counted
 
 
 def analyse(
     files: Files, samples: Sequence[Sample], options: Options, progress: Progress = silent
 ) -> Result:
-    """The result for those of the samples whose metadata has a subject."""
+    """The result for those of the samples that have a subject and are not excluded."""
     cohort = specimens(samples)
     if not cohort:
         raise InputError(
@@ -53,7 +55,7 @@ def classify(
     `enter_as` names the algorithm as whose clusters the bins or subtrees join the run.
     """
     if enter_as is not None:
-        entering.check_name(review, enter_as)
+        free_name(review.contents, enter_as)
     share = 0.6 if enter_as else 1
     result = analyse(review.store.files, samples, options, part(progress, 0, share))
     digest = save(review.store.files, result)
@@ -63,7 +65,9 @@ def classify(
     def change(contents: Contents) -> Contents:
         contents = replace(with_metadata(contents, samples), results=contents.results | results)
         if enter_as:
-            return entering.with_rater(review, contents, result, enter_as, gatings)
+            return with_algorithm(
+                review.store, contents, enter_as, entering.details(result), gatings
+            )
         return contents
 
     progress(1.0, "Saving")
@@ -74,12 +78,14 @@ def enter(
     review: Review, method: str | None, name: str, *, author: str, progress: Progress = silent
 ) -> Revision:
     """Add the bins or subtrees of a stored result as the clusters of the algorithm `name`."""
-    entering.check_name(review, name)
+    free_name(review.contents, name)
     result = load(review.store.files, review.contents, method)
     gatings = entering.store_calls(review, result, progress)
     return _publish(
         review,
-        lambda contents: entering.with_rater(review, contents, result, name, gatings),
+        lambda contents: with_algorithm(
+            review.store, contents, name, entering.details(result), gatings
+        ),
         author,
         "trained",
         f"Entered the clusters of {METHODS[result.summary.options.method]} as an algorithm",
@@ -88,7 +94,8 @@ def enter(
 
 def describe(review: Review, samples: Sequence[Sample], *, author: str) -> Revision:
     """Publish the samples' metadata alone."""
-    message = f"Applied a sample sheet to {len(samples)} samples"
+    listed = sum(len(specimen.samples) for specimen in specimens(samples))
+    message = f"Applied a sample sheet to {counted(listed, 'sample')}"
     return _publish(review, lambda old: with_metadata(old, samples), author, "changed", message)
 
 

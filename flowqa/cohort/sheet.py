@@ -10,11 +10,11 @@ from flowqa.formats.sample_sheet import for_samples, read_sample_sheet
 from flowqa.model import Contents, Sample
 from flowqa.words import listed
 
-_DESIGN = ("subject", "class", "control", "visit")
+_DESIGN = ("subject", "class", "control", "visit", "excluded")
 
 
 def described(samples: Sequence[Sample], source: Path | bytes, name: str) -> list[Sample]:
-    """The samples that the sheet lists, in the run's order, with its columns as their metadata."""
+    """The samples, with the sheet's columns as their metadata. The rest are marked as excluded."""
     sheet = read_sample_sheet(source, name)
     names = [sample.name for sample in samples]
     paired = for_samples({row: {"row": row} for row in sheet}, names)
@@ -28,7 +28,14 @@ def described(samples: Sequence[Sample], source: Path | bytes, name: str) -> lis
         raise InputError(f"{name} lists no samples. Give it a row for each.")
     if nameless := [row for row, columns in sheet.items() if not columns.get("subject")]:
         raise InputError(f'{name} gives no subject for {listed(nameless)}. Fill in "subject".')
-    return [_described(s, sheet[rows[s.name]]) for s in samples if s.name in rows]
+    return [_described(s, sheet[rows[s.name]]) if s.name in rows else _excluded(s) for s in samples]
+
+
+def _excluded(sample: Sample) -> Sample:
+    """It keeps its subject from an earlier sheet, which training and intervals still need."""
+    if "subject" not in sample.metadata:
+        return sample
+    return replace(sample, metadata=sample.metadata | {"excluded": "true"})
 
 
 def _described(sample: Sample, columns: dict[str, str]) -> Sample:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
+from numpy.typing import NDArray
 
 from flowqa import parallel
 from flowqa.bits import Mask
@@ -23,36 +24,44 @@ from flowqa.store.files import Files
 @dataclass(frozen=True)
 class Traced:
     sample: Sample
-    clusters: Ints
+    clusters: NDArray[np.uint16]
     """Each event's bin or node, from 1; 0 where its bin was dropped."""
-    selected: dict[str, Mask]
-    """The events of each selected population."""
+    numbers: Ints
+    """Those of the clusters that were kept."""
+    places: Floats
+    """Their medians of the shared channels."""
+    members: dict[str, Ints]
+    """The clusters of each selected population."""
+
+    @property
+    def selected(self) -> dict[str, Mask]:
+        return {name: np.isin(self.clusters, own) for name, own in self.members.items()}
 
 
 def trace(
     files: Files, result: Result, only: str | None = None, progress: Progress = silent
 ) -> Iterator[Traced]:
     """Every sample of the cohort, or only the one with that id."""
-    summary = result.summary
-    tubes = open_tubes(files, summary.samples)
-    names = list(result.tables["selected"].population) if "selected" in result.tables else []
-    walk = _nodes if summary.options.method == "spade" else _bins
-    for sample, clusters, members in walk(result, tubes, only, progress):
-        selected = {name: np.isin(clusters, own) for name, own in zip(names, members, strict=True)}
-        yield Traced(sample, clusters, selected)
+    walk = _nodes if result.summary.options.method == "spade" else _bins
+    return walk(result, open_tubes(files, result.summary.samples), only, progress)
 
 
-_Walk = Iterator[tuple[Sample, Ints, list[Ints]]]
+def _members(result: Result, numbers: Ints, marks: Mask) -> dict[str, Ints]:
+    names = result.tables["selected"].population if "selected" in result.tables else []
+    return {name: numbers[own] for name, own in zip(names, marks, strict=True)}
 
 
-def _nodes(result: Result, tubes: dict[str, Tube], only: str | None, progress: Progress) -> _Walk:
+def _nodes(
+    result: Result, tubes: dict[str, Tube], only: str | None, progress: Progress
+) -> Iterator[Traced]:
     tree = Tree(*(result.arrays[f"tree_{field.name}"] for field in fields(Tree)))
     samples = [sample for sample in result.summary.samples if only in (None, sample.id)]
     tasks = [(tubes[sample.id], result.summary.shared, tree) for sample in samples]
-    members = [np.flatnonzero(own) + 1 for own in result.arrays["marks"]]
+    numbers = np.arange(len(tree.parents)) + 1
+    members = _members(result, numbers, result.arrays["marks"])
     found = parallel.imap(_place, tasks, progress, "Tracing events")
     for sample, nodes in zip(samples, found, strict=True):
-        yield sample, nodes + 1, members
+        yield Traced(sample, (nodes + 1).astype(np.uint16), numbers, tree.centres, members)
 
 
 def _place(task: tuple[Tube, Sequence[str], Tree]) -> Ints:
@@ -60,7 +69,9 @@ def _place(task: tuple[Tube, Sequence[str], Tree]) -> Ints:
     return upsample(tree, tube.scaled(shared))
 
 
-def _bins(result: Result, tubes: dict[str, Tube], only: str | None, progress: Progress) -> _Walk:
+def _bins(
+    result: Result, tubes: dict[str, Tube], only: str | None, progress: Progress
+) -> Iterator[Traced]:
     summary = result.summary
     centres = np.split(result.arrays["centres"], np.cumsum(result.arrays["centre_counts"]))
     wanted = {
@@ -76,10 +87,12 @@ def _bins(result: Result, tubes: dict[str, Tube], only: str | None, progress: Pr
     for (at, samples), assigned in zip(wanted.items(), found, strict=True):
         rows = result.arrays["specimen"] == at
         kept = result.tables["bins"].bin.to_numpy()[rows]
-        members = [kept[own] for own in result.arrays["marks"][:, rows]]
+        places = result.arrays["levels"][rows, : len(summary.shared)]
+        members = _members(result, kept, result.arrays["marks"][:, rows])
         for sample, bins in zip(samples, assigned, strict=True):
             if only in (None, sample.id):
-                yield sample, np.where(np.isin(bins + 1, kept), bins + 1, 0), members
+                clusters = np.where(np.isin(bins + 1, kept), bins + 1, 0).astype(np.uint16)
+                yield Traced(sample, clusters, kept, places, members)
 
 
 def _assign(task: tuple[Sequence[Tube], Sequence[str], Options, Floats, int]) -> list[Ints]:

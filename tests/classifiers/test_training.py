@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from flowqa import bits
 from flowqa.classifiers import training
-from flowqa.classifiers.folds import held_out_together
+from flowqa.classifiers.folds import held_out_in_turn
 from flowqa.classifiers.methods import METHODS, Options
 from flowqa.classifiers.trained import load_model, save_model
 from flowqa.cli import command_line
@@ -89,11 +89,35 @@ def test_a_held_out_samples_gates_cannot_reach_its_calls(store):
 def test_a_subjects_samples_and_copies_of_a_file_are_held_out_together():
     rows = [("1", "x", "p"), ("2", "y", "q"), ("3", "z", "p"), ("4", "y", "r"), ("5", "w", "")]
     samples = [Sample(n, n, 1, file, metadata={"subject": who}) for n, file, who in rows]
-    assert [[s.id for s in fold] for fold in held_out_together(samples)] == [
-        ["1", "3"],
-        ["2", "4"],
-        ["5"],
+    folds = held_out_in_turn(samples, {sample.id: sample.file for sample in samples})
+    assert [[s.id for s in fold.called] for fold in folds] == [["1", "3"], ["2", "4"], ["5"]]
+
+
+def test_training_events_sent_again_in_another_file_are_never_called(store):
+    first = labelled(store, three())
+    review = trained(first, "pnn", ["a", "b"], events=100)
+    later = labelled(store, {"blinded": three()["a"], "new": clusters(9)}, top=1023)
+    assert later.sample("blinded").file != first.sample("a").file
+    later = Review(store, training.apply_model(later, review, "pnn", author="test"))
+    assert set(outcomes(later)["sample"]) == {"new.fcs"}
+
+
+def test_two_raters_with_one_model_keep_their_own_records(store):
+    review = labelled(store, three(z=(clusters(9)[0], None)))
+    review = trained(review, "pnn", events=100)
+    again = Review(store, training.apply_model(review, review, "pnn", author="test", name="twin"))
+    assert outcomes(again).groupby("rater")["sample"].nunique().to_dict() == {"pnn": 4, "twin": 1}
+
+
+def test_a_sample_takes_the_controls_of_its_own_visit_else_of_its_subject():
+    rows = [("p", "1", True), ("p", "2", True), ("q", "1", True), ("p", "2", False)]
+    rows += [("p", "3", False), ("r", "1", False)]
+    samples = [
+        Sample(str(n), "", 1, "f", metadata={"subject": s, "visit": v, "control": str(c).lower()})
+        for n, (s, v, c) in enumerate(rows)
     ]
+    found = ["".join(c.id for c in training.controls_for(s, samples)) for s in samples[3:]]
+    assert found == ["1", "01", "012"]
 
 
 def test_ungated_samples_are_called_and_a_lone_sample_is_refused(store):
@@ -147,6 +171,25 @@ def test_a_population_that_cannot_train_says_why_and_the_others_go_on(store, met
     assert notes["All/High Y"] == "Missing channel: this sample has no Y."
     assert list(made(review, "c", method)) == [("All", "High X")]
     assert f1(review, method) > 0.9
+
+
+@pytest.mark.parametrize("method", ["auto", "pnn"])
+def test_the_command_says_once_that_a_branch_lacks_a_channel(store, method):
+    samples, calls = [], {}
+    for seed, name in enumerate("abc"):
+        values, labels = clusters(seed, events=600)
+        samples.append(make_sample(store, name, values, ["X", "Y" if name != "c" else "W", "Z"]))
+        calls[name] = [
+            call(("Y+",), labels >= 2, channels=("Y",)),
+            call(("Y+", "X+"), labels == 3, channels=("X",)),
+            call(("Y+", "X-"), labels == 2, channels=("X",)),
+            call(("Rare",), np.arange(600) < 1, channels=("X",)),
+        ]
+    make_review(store, samples, {"A": calls}, name="run")
+    done = CliRunner().invoke(command_line(), f"train run --method {method} --train-on a.fcs")
+    rare, branch = (line for line in done.stderr.splitlines() if line.startswith("No call"))
+    assert "Rare on b.fcs and c.fcs" in rare and "have 1 event in it" in rare
+    assert branch == "No call for Y+ and 2 more on c.fcs. Missing channel: this sample has no Y."
 
 
 def test_unassessed_events_are_not_taught_as_negatives(store):

@@ -95,6 +95,39 @@ def test_clusters_enter_as_an_algorithm_and_are_scored_against_the_panel(store):
     assert np.mean(bits.unpack(calls["SPADE subtree 1",], 500) == one.planted) > 0.95
 
 
+@pytest.mark.parametrize("method", ["flowbin", "spade"])
+def test_a_sample_s_own_consensus_cannot_reach_its_entered_calls(store, method):
+    simulated = list(visits(Plan(cases=3, events=400, rare=0.2, background=0.1, tubes=2)))
+    samples = [
+        make_sample(store, one.name, one.values, one.channels, **one.metadata) for one in simulated
+    ]
+    first, found = simulated[0], []
+    for name, own in (("honest", first.planted), ("corrupt", ~first.planted)):
+        gated = {
+            one.name: [call(("IFNg+",), own if one is first else one.planted)] for one in simulated
+        }
+        make_review(store, samples, {"A": gated}, name=name)
+        flowqa.classify_cohort(name, method, enter_as="X", bins=20, nodes=20, permutations=19)
+        review = flowqa.open_run(name)
+        calls = {c.path: c.inside for c in review.calls(first.name, review.rater("X").id)}
+        found.append(bits.unpack(calls["IFNg+",], 400))
+    assert (found[0] == found[1]).all() and np.mean(found[0] == first.planted) > 0.97
+
+
+def test_a_subject_taken_out_of_the_sheet_leaves_every_result(store, tmp_path):
+    simulated = list(visits(Plan(cases=4, events=200, rare=0.1, tubes=2)))
+    samples = [make_sample(store, one.name, 200) for one in simulated]
+    gated = {one.name: [call(("IFNg+",), one.planted)] for one in simulated}
+    make_review(store, samples, {"A": gated}, name="run")
+    sheet = pd.DataFrame(
+        one.metadata | {"sample": s.name} for one, s in zip(simulated, samples, strict=True)
+    )
+    for rows, subjects in ((sheet, 4), (sheet[sheet.subject != "simulated01"], 3), (sheet, 4)):
+        rows.to_csv(tmp_path / "sheet.csv", index=False)
+        flowqa.apply_sheet("run", tmp_path / "sheet.csv")
+        assert set(flowqa.table("run", "effects").subjects) == {subjects}
+
+
 def test_every_view_of_the_page_draws(cohorts):
     views = {"flowbin": ("clusters", "accuracy", "tubes", "events")}
     views["spade"] = ("clusters", "accuracy", "events")
