@@ -2,12 +2,12 @@
 
 import filecmp
 import io
-import tempfile
+import shutil
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Literal, get_args
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -20,7 +20,8 @@ from flowqa.errors import InputError, Unavailable
 from flowqa.formats.clr import write_clr
 from flowqa.formats.gatingml_writer import write_gatingml
 from flowqa.formats.spreadsheet import to_csv
-from flowqa.model import Call, Rule
+from flowqa.intake.stems import stem
+from flowqa.model import Call, Rule, new_id
 from flowqa.review import Review
 from flowqa.review.review import NO_CALLS
 from flowqa.words import listed
@@ -28,7 +29,6 @@ from flowqa.words import listed
 Source = Literal["raters", "consensus", "adjudicated"]
 Form = Literal["clr", "gatingml"]
 _Row = tuple[str, str, str, str]
-_SUFFIXES = {".fcs", ".lmd", ".csv", ".tsv", ".txt", ".xlsx", ".xls", ".parquet"}
 
 
 def export(
@@ -48,10 +48,12 @@ def export(
     content is in the way, unless `overwrite` is set.
     """
     review, out = open_run(run, revision, store=store), Path(out)
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".flowqa-", dir=out) as drafts:
-        written = _write(review, Path(drafts), source, form)
-        moves = [(Path(drafts, file), out / file) for file in written["file"] if file]
+    # Not a TemporaryDirectory: on Windows, files made in one stay closed to other accounts.
+    drafts = out / f".{new_id()}"
+    drafts.mkdir(parents=True)
+    try:
+        written = _write(review, drafts, source, form)
+        moves = [(drafts / file, out / file) for file in written["file"] if file]
         for draft, target in moves:
             if not overwrite and target.exists() and not filecmp.cmp(draft, target, shallow=False):
                 raise InputError(
@@ -61,16 +63,18 @@ def export(
         for draft, target in moves:
             target.parent.mkdir(exist_ok=True)
             draft.replace(target)
+    finally:
+        shutil.rmtree(drafts, ignore_errors=True)
     return written.assign(file=[file and str(out / file) for file in written["file"]])
 
 
 def zipped(review: Review, source: Source, form: Form) -> bytes:
     """The same files in one ZIP, with a list of them."""
     with review.store.files.scratch() as folder, io.BytesIO() as out:
-        written = _write(review, Path(folder), source, form)
+        written = _write(review, folder, source, form)
         with ZipFile(out, "w", ZIP_DEFLATED, compresslevel=1) as archive:
             for file in filter(None, written["file"]):
-                archive.write(Path(folder, file), file)
+                archive.write(folder / file, file)
             archive.writestr("files.csv", to_csv(written))
         return out.getvalue()
 
@@ -90,10 +94,10 @@ def _write(review: Review, folder: Path, source: Source, form: Form) -> pd.DataF
 
 def _write_gates(review: Review, folder: Path) -> Iterator[_Row]:
     (folder / "adjudicated").mkdir()
-    for sample, stem in sample_stems(review).items():
+    for sample, name in _sample_stems(review).items():
         gates, left_out = strategy(review, sample)
         notes = [f"Not made of gates: {listed(left_out)}."] if left_out else []
-        file = str(Path("adjudicated", f"{stem}.xml")) if gates.nodes else ""
+        file = f"adjudicated/{name}.xml" if gates.nodes else ""
         if file:
             written = write_gatingml(gates, review.events(sample).header)
             (folder / file).write_bytes(written.xml)
@@ -107,12 +111,12 @@ def _write_calls(review: Review, folder: Path, source: Source) -> Iterator[_Row]
         sources = [(review.name(r), partial(review.calls, rater=r.id)) for r in review.raters]
     else:
         rule: Rule | None = "adjudicated" if source == "adjudicated" else None
-        sources = [(source, partial(consensus_calls, review, rule=rule))]
-    stems = sample_stems(review)
+        sources = [(source, partial(review.consensus_calls, rule=rule))]
+    stems = _sample_stems(review)
     for (name, calls_on), own in zip(sources, file_names(n for n, _ in sources), strict=True):
         for sample in review.samples:
             if calls := calls_on(sample.id):
-                file = Path(own, f"{stems[sample.id]}.csv")
+                file = f"{own}/{stems[sample.id]}.csv"
                 (folder / own).mkdir(exist_ok=True)
                 with (folder / file).open("wb") as stream:
                     write_clr(
@@ -120,25 +124,11 @@ def _write_calls(review: Review, folder: Path, source: Source) -> Iterator[_Row]
                         [replace(c, path=(review.label(c.path),)) for c in calls],
                         sample.events or 0,
                     )
-                yield name, sample.name, str(file), ""
+                yield name, sample.name, file, ""
 
 
-def consensus_calls(review: Review, sample: str, rule: Rule | None = None) -> list[Call]:
-    """Each population of the sample on which there is a consensus."""
-    calls = []
-    for place in review.places(sample):
-        with suppress(Unavailable):
-            calls.append(review.consensus(*place, rule))
-    return calls
-
-
-def sample_stems(review: Review) -> dict[str, str]:
+def _sample_stems(review: Review) -> dict[str, str]:
     """A file name without its suffix for each sample, by id."""
-
-    def stem(name: str) -> str:
-        suffix = PurePosixPath(name).suffix
-        return name.removesuffix(suffix) if suffix.lower() in _SUFFIXES else name
-
     names = file_names(stem(sample.name) for sample in review.samples)
     return {sample.id: name for sample, name in zip(review.samples, names, strict=True)}
 
@@ -147,7 +137,8 @@ def file_names(texts: Iterable[str]) -> list[str]:
     """Names that are valid and distinct on every file system, and cannot leave their folder."""
     taken: dict[str, str] = {}
     for text in texts:
-        safe = name = sanitize_filename(text, "_", max_len=200).strip(". ") or "_"
+        composed = unicodedata.normalize("NFC", text)  # macOS takes both forms for one name.
+        safe = name = sanitize_filename(composed, "_", max_len=200).strip(". ") or "_"
         copies = 1
         while name.casefold() in taken:
             copies += 1

@@ -45,7 +45,7 @@ def caught(
     review: Review, sample: str, population: str, axes: Sequence[str], vertices: Vertices
 ) -> Ints:
     """The rows of the disputed events inside a lasso drawn on the 0-to-1 display."""
-    rows = review.event_sets(sample, population).rows("disputed")
+    rows = bits.rows(review.disputed(sample, population))
     if len(vertices) < 3 or not len(rows):
         return rows[:0]
     points = Events.of(review.values(sample, axes, rows), ["x", "y"])

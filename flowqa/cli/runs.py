@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import flowqa
+from flowqa.words import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -70,7 +71,7 @@ def export(run: str, out: Path, **options: Any) -> None:
     written = flowqa.export(run, out, **options)
     for row in written[written["note"] != ""].itertuples():
         click.echo(f"{row.sample}: {row.note}", err=True)
-    click.echo(f"Wrote {(written['file'] != '').sum()} files to {out}.")
+    click.echo(f"Wrote {counted((written['file'] != '').sum(), 'file')} to {out}.")
 
 
 @click.command()

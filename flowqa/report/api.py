@@ -4,10 +4,13 @@ from pathlib import Path
 
 from flowqa import changes, history
 from flowqa.api import Folder, open_run, publish
+from flowqa.errors import InputError
 from flowqa.report import html
 from flowqa.report.audience import audience
 from flowqa.report.workbook import workbook
 from flowqa.store.people import account
+
+_OTHER_FORMATS = (".pdf", ".doc", ".docx", ".xls", ".csv")
 
 
 def write_report(
@@ -25,6 +28,11 @@ def write_report(
     With `rater`, it is that rater's confidential report, and hides everyone else's name.
     """
     review, out = open_run(run, revision, store=store), Path(out)
+    if out.suffix.lower() in _OTHER_FORMATS:
+        raise InputError(
+            f"{out.name}: a report is not written as {out.suffix}. End its name in .html, which a "
+            "browser can print as PDF, or in .xlsx."
+        )
     if out.suffix.lower() == ".xlsx":
         data = workbook(audience(review, rater, anonymise).review)
     else:

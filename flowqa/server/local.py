@@ -1,6 +1,7 @@
 """Tell a browser on this machine from a reverse proxy, which also connects from loopback."""
 
 import os
+import sys
 from pathlib import Path
 
 from starlette.requests import HTTPConnection
@@ -29,11 +30,13 @@ def is_local(request: HTTPConnection) -> bool:
 
 def _is_service(client_port: int, server_port: int) -> bool:
     """Whether a service account, such as nginx's, holds the other end. Only Linux says."""
+    if sys.platform != "linux":
+        return False
     ends = [f"{client_port:04X}", f"{server_port:04X}"]
     for table in filter(Path.exists, _SOCKET_TABLES):
-        for row in map(str.split, table.read_text().splitlines()[1:]):
+        for row in map(str.split, table.read_text("ascii").splitlines()[1:]):
             if [row[1][-4:], row[2][-4:]] == ends:
                 user = int(row[7])
-                if user not in (0, os.getuid()) and not _FIRST_PERSON <= user != _NOBODY:
+                if user not in (0, os.getuid()) and (user < _FIRST_PERSON or user == _NOBODY):
                     return True
     return False

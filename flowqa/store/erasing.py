@@ -12,6 +12,7 @@ from flowqa.errors import StoreError
 from flowqa.store import Store, references, schema
 from flowqa.store.database import Cursor, connect
 from flowqa.store.stamp import changing_access
+from flowqa.words import counted
 
 KEPT_HOURS = 24
 """How long an upload may wait for the lead to confirm it."""
@@ -64,12 +65,17 @@ def delete_run(store: Store, run: str, *, author: str) -> None:
             store.record.add(author, "deleted", latest.name, run=latest.run)
             store.memory.update(_DOOMED, dict.fromkeys([*files, _DATABASE], ""))
         try:
-            _sweep(store)
+            in_use = _sweep(store)
         except StoreError as error:
             raise StoreError(
                 f"{latest.name} is deleted, but some of its bytes are still in the database file, "
                 "which could not be rewritten. Free some disk space; the server tries every hour."
             ) from error
+    if in_use:
+        raise StoreError(
+            f"{latest.name} is deleted, but a program still has {counted(len(in_use), 'file')} of "
+            "it open. The server tries again when it starts, and every hour."
+        )
 
 
 def sweep(store: Store) -> None:
@@ -78,7 +84,8 @@ def sweep(store: Store) -> None:
         _sweep(store)
 
 
-def _sweep(store: Store) -> None:
+def _sweep(store: Store) -> set[str]:
+    """Gives the deleted runs' files that must wait: Windows cannot remove one that is open."""
     cutoff = time.time() - KEPT_HOURS * 3600
     # Under the write lock, so that nothing is published between the look and the removal.
     with store.database.write() as cursor:
@@ -97,12 +104,14 @@ def _sweep(store: Store) -> None:
         _drop(cursor, gatings)
         for name in files:
             _remove(store.files.folder / name)
+        in_use = {name for name in files & doomed.keys() if (store.files.folder / name).exists()}
         caches = [path for path in store.folder.glob("cache/*") if path.name not in runs]
     scratch = (path for name in _SCRATCH for path in store.folder.glob(f"{name}/*"))
     for path in [*caches, *(path for path in scratch if _older(path, cutoff))]:
         _remove(path)
     if doomed or gatings:
-        _compact(store)
+        _compact(store, in_use)
+    return in_use
 
 
 def _gatings_before(cursor: Cursor, moment: float) -> set[str]:
@@ -116,7 +125,7 @@ def _drop(cursor: Cursor, gatings: set[str]) -> None:
     cursor.execute(f"DELETE FROM bitsets WHERE gating IN {ids}", [",".join(gatings)])
 
 
-def _compact(store: Store) -> None:
+def _compact(store: Store, still_doomed: set[str]) -> None:
     """Copy the live rows to a new file. DuckDB leaves deleted ones readable in the old."""
     with store.database.closed() as path:
         draft = path.with_suffix(".new")
@@ -132,7 +141,10 @@ def _compact(store: Store) -> None:
                 new.execute(f"ATTACH '{quoted}' AS old (READ_ONLY); DELETE FROM format")
                 for (table,) in tables:
                     new.execute(f"INSERT INTO {table} FROM old.{table}")
-                new.execute("DELETE FROM remembered WHERE topic = ?", [_DOOMED])
+                new.execute(
+                    "DELETE FROM remembered WHERE topic = ? AND NOT list_contains(?, key)",
+                    [_DOOMED, list(still_doomed)],
+                )
                 new.execute("CHECKPOINT")
             draft.replace(path)
         finally:
@@ -150,4 +162,5 @@ def _remove(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path, ignore_errors=True)
     else:
-        path.unlink(missing_ok=True)
+        with suppress(FileNotFoundError, PermissionError):
+            path.unlink()

@@ -43,7 +43,7 @@ def account() -> str:
     """The record's name for whoever works on this machine without signing in."""
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # A container's user often has no name.
+    except (ImportError, KeyError, OSError):  # A container's user often has no name.
         return "local"
 
 

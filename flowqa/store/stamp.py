@@ -1,7 +1,9 @@
-"""A file whose time changes whenever access does, so a server need not poll the database."""
+"""A file whose content changes whenever access does, so a server need not poll the database.
 
-import os
-import time
+Its time would not do: on Windows, two changes within 16 ms would look like one.
+"""
+
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,17 +12,18 @@ from flowqa.store.database import Cursor, Database
 _NAME = "access.stamp"
 
 
-def read(database: Database) -> int:
+def read(database: Database) -> bytes:
     try:
-        return database.path.with_name(_NAME).stat().st_mtime_ns
+        return database.path.with_name(_NAME).read_bytes()
     except FileNotFoundError:
-        return 0
+        return b""
 
 
 def renew(database: Database) -> None:
     path = database.path.with_name(_NAME)
     path.touch()
-    os.utime(path, ns=(time.time_ns(),) * 2)
+    with path.open("r+b") as stream:  # In place, so that it needs no room on a full disk.
+        stream.write(secrets.token_bytes(8))
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 import itertools
 import multiprocessing
 import os
-import signal
 import time
 from contextlib import suppress
 
@@ -24,8 +23,9 @@ WORK = ("import", "training", "adjudication")
 STUDY = {"events": 10_000, "samples": 3, "raters": 4, "populations": 4, "algorithm": False}
 _STUDIES = 3
 # Each process starts with its imports done, so that kills fall on work.
-_PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload([__name__, "flowqa.classifiers.training"])
+_PROCESSES = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
+if os.name != "nt":
+    _PROCESSES.set_forkserver_preload([__name__, "flowqa.classifiers.training"])
 
 
 def fingerprint(revision):
@@ -87,7 +87,7 @@ class Trial:
             while True:
                 told.append(heard.recv())
         process.join()
-        assert process.exitcode == -signal.SIGKILL, "it stopped by itself"
+        assert process.exitcode < 0, "it stopped by itself"
         self.acknowledged |= {(run, number): digest for run, number, digest, _ in told}
 
     def check(self):

@@ -33,12 +33,12 @@ HIDDEN = ["Quillon", "Zarnith", "Oolong", "Xanthic", "Thresholds", "Privateword"
 def plant_names(files):
     """Put hidden names, and a word that must stay private, wherever a lab might."""
     for path in files.workspaces:
-        text = path.read_text()
+        text = path.read_text("utf-8")
         if path.stem == "A":
             text = text.replace('name="Lymphocytes"', 'name="Lymphocytes privateword"')
         if path.stem == "C":
             text = text.replace('name="CD8+"', 'name="CD8+ zarnith"')
-        path.write_text(text)
+        path.write_text(text, "utf-8")
         path.rename(path.with_stem(NAMES[path.stem]))
     for path in files.fcs:
         path.write_bytes(path.read_bytes().replace(b"Simulated data", b"Privateword 01"))

@@ -22,7 +22,8 @@ __all__ = ["browser", "serve", "tab"]
 PROVIDER = Path(__file__).with_name("provider")
 
 needs_nginx = pytest.mark.skipif(
-    not (shutil.which("nginx") and shutil.which("openssl")), reason="nginx is not installed"
+    os.name == "nt" or not (shutil.which("nginx") and shutil.which("openssl")),
+    reason="needs nginx and openssl, on Linux or macOS",
 )
 
 
@@ -108,7 +109,7 @@ def test_the_docs_recipe_serves_over_tls(store, serve, tab, tmp_path, base):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost"
     subprocess.run([*make.split(), "-keyout", key, "-out", certificate], capture_output=True)
-    docs = (Path(__file__).parents[2] / "docs" / "serving.md").read_text()
+    docs = (Path(__file__).parents[2] / "docs" / "serving.md").read_text("utf-8")
     block = re.search(r"```nginx\n(.*?)```", docs, re.DOTALL)[1]
     for theirs, ours in {
         "listen 443": f"listen 127.0.0.1:{port}",
@@ -136,7 +137,7 @@ def test_the_docs_recipe_serves_over_tls(store, serve, tab, tmp_path, base):
         assert answer in visit(holder, link)
         with holder.expect_download() as download:
             holder.get_by_role("button", name="Download CSV").first.click()
-        assert download.value.path().read_text().count(",") > 2
+        assert download.value.path().read_text("utf-8").count(",") > 2
 
         lead.keyboard.press("Escape")
         go(lead, "Upload")

@@ -3,6 +3,7 @@
 import os
 import threading
 import zipfile
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -109,6 +110,24 @@ def test_the_next_sweep_finishes_a_deletion_that_was_cut_short(store, monkeypatc
     assert pieces["events"] in every_byte(store)
     erasing.sweep(store)
     assert not any(piece in every_byte(store) for piece in pieces.values())
+
+
+def test_a_file_that_is_open_on_windows_waits_for_the_next_sweep(store, monkeypatch):
+    review = small_run(store, "doomed", raters=("Quillfeather", "B"))
+    pieces, unlink = traces(review), Path.unlink
+
+    def unlink_unless_open(path, **options):
+        if path.name == review.samples[0].file:
+            raise PermissionError(13, "The file is being used by another process")
+        unlink(path, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "unlink", unlink_unless_open)
+        with pytest.raises(StoreError, match="still has 1 file of it open"):
+            erasing.delete_run(store, "doomed", author="lead")
+    assert [what for what, piece in pieces.items() if piece in every_byte(store)] == ["events"]
+    erasing.sweep(store)
+    assert pieces["events"] not in every_byte(store)
 
 
 def test_a_sweep_takes_only_what_is_old_and_unused(store):
