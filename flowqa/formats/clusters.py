@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
+from numpy.typing import NDArray
 
 from flowqa import bits
 from flowqa.bits import Bits
@@ -18,25 +20,40 @@ class ClusterMatch:
     """Of those clusters together against the population."""
 
 
-def match_clusters(
-    samples: Iterable[tuple[Labels, Iterable[Call]]],
-) -> dict[Names, ClusterMatch]:
+Overlaps = dict[Names, dict[str, NDArray[np.int64]]]
+"""For each population and cluster: the cluster's events in the population, and all that it has."""
+
+
+def match_clusters(samples: Iterable[tuple[Labels, Iterable[Call]]]) -> dict[Names, ClusterMatch]:
     """For each population, the clusters that have most of their events in it.
 
     Each pair is a sample's clusters, after `label_calls.place`, and its reference calls. Give
     several only where a number means the same cluster in all. The match is fitted to the
     reference, so scores against that same reference are optimistic.
     """
-    tallies: dict[Names, dict[str, np.ndarray]] = {}
-    for labels, calls in samples:
-        for call in calls:
-            if call.inside is None:
-                continue
-            tally = tallies.setdefault(call.path, {})
-            for name, cluster in _clusters(labels).items():
+    return match_overlaps(count_overlaps(labels, calls) for labels, calls in samples)
+
+
+def count_overlaps(labels: Labels, calls: Iterable[Call]) -> Overlaps:
+    """Summed over the calls that share a path."""
+    clusters = _clusters(labels)
+    sizes = {name: bits.count(cluster) for name, cluster in clusters.items()}
+    overlaps: Overlaps = {}
+    for call in calls:
+        if call.inside is not None:
+            tally = overlaps.setdefault(call.path, {})
+            for name, cluster in clusters.items():
                 seen = cluster if call.assessed is None else cluster & call.assessed
-                counts = np.array([bits.count(seen & call.inside), bits.count(seen)])
-                tally[name] = tally.get(name, 0) + counts
+                size = sizes[name] if call.assessed is None else bits.count(seen)
+                tally[name] = tally.get(name, 0) + np.array([bits.count(seen & call.inside), size])
+    return overlaps
+
+
+def match_overlaps(samples: Iterable[Overlaps]) -> dict[Names, ClusterMatch]:
+    tallies: Overlaps = {}
+    for path, own in chain.from_iterable(overlaps.items() for overlaps in samples):
+        tally = tallies.setdefault(path, {})
+        tally |= {name: tally.get(name, 0) + counts for name, counts in own.items()}
     matches = {}
     for path, tally in tallies.items():
         chosen = tuple(name for name, (both, size) in tally.items() if 2 * both > size)

@@ -20,6 +20,8 @@ Sheet = dict[str, dict[str, str]]
 _SYNONYMS = {
     "subject": ("subject", "subjectid", "patient", "patientid", "donor", "donorid", "individual"),
     "class": ("class", "label", "diagnosis", "outcome"),
+    "visit": ("visit",),
+    "condition": ("condition",),
     "control": ("control", "iscontrol", "negativecontrol", "isotypecontrol", "isotype"),
 }
 _CONTROL = words.YES | {"1", "1.0", "x", "✓", "control", "ctrl", "isotype", "unstained", "fmo"}
@@ -53,7 +55,7 @@ def for_samples(sheet: Mapping[str, dict[str, str]], names: Iterable[str]) -> Sh
 
 def _stem(name: str) -> str:
     name = words.clean(name).casefold().replace("\\", "/")
-    return re.sub(r"\.(fcs|lmd|csv|tsv|txt|xlsx|parquet)$", "", name)
+    return words.SUFFIXES.sub("", name)
 
 
 def _unique(names: list[str], form: Callable[[str], str]) -> dict[str, str]:

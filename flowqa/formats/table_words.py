@@ -56,6 +56,8 @@ STATISTIC = re.compile(
     r"(?:(?P<count>count|# ?cells|# ?events)|freq(?:\.|uency)? of (?P<base>.+?)(?: ?[(（]%[)）])?)",
     re.IGNORECASE | re.DOTALL,
 )
+SUFFIXES = re.compile(r"(\.(fcs|lmd|csv|tsv|txt|clr|xlsx?|ods|parquet|gz|xml|gml|wspt?))+$", re.I)
+"""What a file's name may end in without naming another sample."""
 _NUMBER = re.compile(r"[-+−]?(?=[.,]?\d)[\d.,' \u00a0\u202f]+(e[-+]?\d+)? ?%?|[-+]?inf", re.I)
 
 

@@ -1,10 +1,17 @@
 """Turn a rater's numbered clusters into the run's populations, by overlap with the others."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
-from flowqa.formats.clusters import ClusterMatch, join_clusters, match_clusters
+from flowqa.formats.clusters import (
+    ClusterMatch,
+    Overlaps,
+    count_overlaps,
+    join_clusters,
+    match_overlaps,
+)
 from flowqa.formats.tabular import Labels
 from flowqa.intake.batches import Batch
 from flowqa.intake.calling import Opened, gating_id
@@ -15,6 +22,7 @@ from flowqa.model import Call, Contents, Names, Submission
 from flowqa.store.calls import pack
 
 _MOST_REFERENCES = 7
+_FEW_SAMPLES = 4
 _STEADY = 0.05
 """The F1 that one matching for all samples may lose, for numbers to mean the same in each."""
 
@@ -34,20 +42,26 @@ def joined(
         opened = Opened(desk.store.files, slot.main, desk.choices.first_event)
         return opened.labels(batch.jobs[slot][0])
 
-    def pairs(chosen: list[Slot]) -> Iterator[tuple[Labels, Iterator[Call]]]:
-        return ((labels(slot), _references(desk, slot, others, contents)) for slot in chosen)
+    @cache
+    def overlaps(slot: Slot) -> Overlaps:
+        return count_overlaps(labels(slot), _references(desk, slot, others, contents))
 
-    pooled = match_clusters(pairs(slots))
+    if _same_codes(match_overlaps(map(overlaps, slots[:: len(slots) // _FEW_SAMPLES + 1]))):
+        return None
+    pooled = match_overlaps(map(overlaps, slots))
     if not pooled or _same_codes(pooled):
         return None
-    each = {slot: match_clusters(pairs([slot])) for slot in slots}
+    each = {slot: match_overlaps([overlaps(slot)]) for slot in slots}
     steady = _fit(pooled) >= np.mean([_fit(own) for own in each.values() if own]) - _STEADY
-    gatings = {}
+    gatings, packs = {}, {}
     for slot in slots:
         if matches := pooled if steady else each[slot]:
-            packed = pack(join_clusters(labels(slot), matches))
+            packed = pack(join_clusters(labels(slot), matches), desk.store.files)
             gatings[slot.id] = gating_id(packed)
-            desk.store.calls.put({gatings[slot.id]: packed})
+            packs[gatings[slot.id]] = packed
+        if len(packs) == _FEW_SAMPLES or slot is slots[-1]:
+            desk.store.calls.put(packs)
+            packs = {}
     text = (
         f"{batch.rater} numbers its clusters. They were matched to populations by overlap with "
         f"the other raters, {'over all samples' if steady else 'sample by sample'}, so its scores "
@@ -61,13 +75,17 @@ def _references(
     desk: Desk, slot: Slot, others: list[Submission], contents: Contents
 ) -> Iterator[Call]:
     paths = {population.id: population.path for population in contents.populations}
-    for submission in [s for s in others if slot.id in s.gatings][:_MOST_REFERENCES]:
-        gating, matches = submission.gatings[slot.id], dict(submission.matches)
-        infos = desk.store.calls.infos([gating])[gating]
-        calls = {at: info for at, info in enumerate(infos) if info.has_bits}
-        found = desk.store.calls.bits([(gating, at) for at in calls])
-        for info, (inside, assessed) in zip(calls.values(), found, strict=True):
-            yield Call(paths[matches[info.path]], info.count, None, inside, assessed)
+    chosen = [s for s in others if slot.id in s.gatings][:_MOST_REFERENCES]
+    infos = desk.store.calls.infos(s.gatings[slot.id] for s in chosen)
+    wanted = [
+        (paths[dict(submission.matches)[info.path]], (submission.gatings[slot.id], at))
+        for submission in chosen
+        for at, info in enumerate(infos[submission.gatings[slot.id]])
+        if info.has_bits
+    ]
+    found = desk.store.calls.bits([ref for _, ref in wanted])
+    for (path, _), (inside, assessed) in zip(wanted, found, strict=True):
+        yield Call(path, None, None, inside, assessed)
 
 
 def _fit(matches: Matches) -> float:

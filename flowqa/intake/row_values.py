@@ -48,14 +48,14 @@ class Origin:
         return np.trunc(found) if self.cut_off else found
 
     def tolerance(self, exported: Values) -> Values:
-        size = np.abs(exported.astype(np.float64))
-        error = np.zeros_like(size) if self.decimals is None else 0.5 * 10.0**-self.decimals
+        size = np.abs(exported)
+        error: Values | float = 0.0 if self.decimals is None else 0.5 * 10.0**-self.decimals
         if self.digits is not None:
-            error = np.maximum(error, 0.5 * _last_place(size, self.digits))
+            error = np.maximum(error, 0.5 * _last_place(1.000001 * size, self.digits))
         if self.axis is not None and self.axis.compensation:
             # Others sum in single precision, where the error follows the largest term.
             error = error + 1e-6 * min(self.channel.range, 2**22)
-        return error + 7e-7 * size
+        return error + 8e-7 * size
 
 
 def find_origins(part: Events, whole: Events, axes: Sequence[Axis] = ()) -> list[Origin]:

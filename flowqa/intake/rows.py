@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from flowqa import bits
-from flowqa.bits import Bits
+from flowqa.bits import Mask
 from flowqa.events import Events, Values
 from flowqa.gating.strategy import Axis
-from flowqa.intake.row_values import Origin, Rows, agree, find_origins
+from flowqa.intake.row_values import Rows, agree, find_origins
 
 CROWD = 256
 """A row with more events than this nearby is looked for only between its neighbours."""
-PAIRS = 2**20
+COMPARED = 8
+"""The most columns that are compared."""
+PAIRS = 2**16
 """How many pairs of a row and an event are compared at a time."""
 
 
@@ -28,15 +30,8 @@ class RowMatch:
     channels: tuple[str, ...]
     """The sample's channels that were compared."""
 
-    def inside(self, events: int) -> Bits:
-        """The events that were found, as a set."""
-        mask = np.zeros(events, np.bool_)
-        mask[self.rows[self.rows >= 0]] = True
-        return bits.pack(mask)
 
-
-@dataclass(frozen=True)
-class _Column:
+class _Column(NamedTuple):
     own: Values
     exported: Values
     error: Values
@@ -55,7 +50,15 @@ def match_rows(part: Events, whole: Events, axes: Sequence[Axis] = ()) -> RowMat
     origins = find_origins(part, whole, axes)
     if not origins:
         return None
-    columns = [_column(origin, part, whole) for origin in origins[:8]]
+    origins = origins[:COMPARED]
+    names = tuple(origin.channel.name for origin in origins)
+    exported = part.matrix([origin.column for origin in origins]).T
+    columns = [
+        _Column(origin.of(whole), values, origin.tolerance(values))
+        for origin, values in zip(origins, exported, strict=True)
+    ]
+    if len(part) == len(whole) and all(agree(*column).all() for column in columns):
+        return RowMatch(np.arange(len(part)), 0, 0, names)
     rows, events, crowded = _by_value(columns)
     sure = np.full(len(part), -1, np.intp)
     single = np.bincount(rows, minlength=len(part))[rows] == 1
@@ -64,19 +67,13 @@ def match_rows(part: Events, whole: Events, axes: Sequence[Axis] = ()) -> RowMat
     anchors = sure[sure >= 0]
     ordered = bool((np.diff(anchors) > 0).all())
     rows, events = rows[~single], events[~single]
-    if ordered:
+    if ordered and len(anchors) < len(part):
         rows, events = _by_order(columns, sure, rows, events, crowded, len(whole))
     found, ambiguous = _settle(sure, rows, events, ordered)
-    names = tuple(origin.channel.name for origin in origins[:8])
     return RowMatch(found, int((found < 0).sum()), ambiguous, names)
 
 
-def _column(origin: Origin, part: Events, whole: Events) -> _Column:
-    exported = part.column(origin.column)
-    return _Column(origin.of(whole), exported, origin.tolerance(exported))
-
-
-def _by_value(columns: list[_Column]) -> tuple[Rows, Rows, bits.Mask]:
+def _by_value(columns: list[_Column]) -> tuple[Rows, Rows, Mask]:
     """All agreeing pairs, but for the crowded rows.
 
     Events are sorted by their strip of the second column and then by the first, so that a row's
@@ -92,11 +89,11 @@ def _by_value(columns: list[_Column]) -> tuple[Rows, Rows, bits.Mask]:
     split = np.flatnonzero(high_strip != low_strip)
     rows = np.concatenate([np.arange(len(low)), split])
     strips = np.concatenate([low_strip, high_strip[split]]) << 31
-    # Sorted look-ups stay in the processor's cache.
-    by_key = np.argsort(strips | low[rows])
-    rows, strips = rows[by_key], strips[by_key]
-    starts = np.searchsorted(keys, strips | low[rows])
-    ends = np.searchsorted(keys, strips | high[rows], "right")
+    lows, highs = strips | low[rows], strips | high[rows]
+    starts, ends = np.empty_like(rows), np.empty_like(rows)
+    by_key = np.argsort(lows)  # Sorted look-ups stay in the processor's cache.
+    starts[by_key] = np.searchsorted(keys, lows[by_key])
+    ends[by_key] = np.searchsorted(keys, highs[by_key], "right")
     crowded = np.bincount(rows, ends - starts, len(low)) > CROWD
     few = ~crowded[rows]
     return *_compare(columns, rows[few], starts[few], ends[few], order), crowded
@@ -109,7 +106,9 @@ def _cells(column: _Column, share: float) -> tuple[Rows, Rows, Rows]:
     width = max(4 * share * float(column.error.max(initial=0, where=finite)), top / 2**29)
     ends = (column.own, column.exported - column.error, column.exported + column.error)
     cells = (np.divide(x, width, dtype=np.float64) + 2**30 for x in ends)
-    own, low, high = (np.fmin(np.fmax(x, 0), 2**31 - 1).astype(np.intp) for x in cells)
+    own, low, high = (
+        np.fmin(np.fmax(x, 0, out=x), 2**31 - 1, out=x).astype(np.intp) for x in cells
+    )
     return own, low, high
 
 
@@ -124,7 +123,9 @@ def _compare(
         right = np.arange(len(left)) + np.repeat(starts[block] - (sizes.cumsum() - sizes), sizes)
         right = right if order is None else order[right]
         for column in reversed(columns):
-            keep = agree(column.own[right], column.exported[left], column.error[left])
+            keep = agree(
+                column.own.take(right), column.exported.take(left), column.error.take(left)
+            )
             if not keep.all():
                 left, right = left[keep], right[keep]
         found.append(np.array([left, right]))
@@ -138,7 +139,7 @@ def _blocks(sizes: Rows) -> Iterator[slice]:
 
 
 def _by_order(
-    columns: list[_Column], sure: Rows, rows: Rows, events: Rows, crowded: bits.Mask, size: int
+    columns: list[_Column], sure: Rows, rows: Rows, events: Rows, crowded: Mask, size: int
 ) -> tuple[Rows, Rows]:
     """The pairs that keep file order: a row's event lies between those of its sure neighbours."""
     index = np.arange(len(sure))

@@ -8,16 +8,16 @@ from pathlib import PurePosixPath
 from typing import Generic, TypeVar
 from urllib.parse import unquote
 
+from flowqa.formats.table_words import SUFFIXES
 from flowqa.gating.strategy import SampleHint
 
 T = TypeVar("T")
-_SUFFIXES = re.compile(r"(\.(fcs|lmd|csv|tsv|txt|clr|xlsx?|ods|parquet|gz|xml|gml|wspt?))+$", re.I)
 _WORD = re.compile(r"[^\s_.()\[\]-]+")
 
 
 def stem(name: PurePosixPath | str) -> str:
     text = name if isinstance(name, str) else name.name
-    return _SUFFIXES.sub("", text) or text
+    return SUFFIXES.sub("", text) or text
 
 
 def folded(name: PurePosixPath | str) -> str:

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from flowqa import bits
 from flowqa.events import Events, Header, Spillover
 from flowqa.formats.fcs import read_events
 from flowqa.formats.table_files import read_table
@@ -36,7 +35,6 @@ def test_rounded_exports_find_their_events(form):
     found = match_rows(exported(whole.data[rows], names, form), whole)
     assert found.rows.tolist() == rows.tolist()
     assert (found.missing, found.ambiguous) == (0, 0)
-    assert bits.rows(found.inside(len(whole))).tolist() == rows.tolist()
 
 
 def test_compensated_columns_alone_are_enough():
