@@ -1,15 +1,12 @@
 """Adding to a run an algorithm whose calls FlowQA made: a trained model, or a cohort's clusters."""
 
 from collections.abc import Iterable, Mapping
-from itertools import islice
 
 from flowqa.errors import InputError
 from flowqa.intake.ready_made import add_rater, rater_id
 from flowqa.model import Contents, Rater, new_id
 from flowqa.store import Store
 from flowqa.store.calls import Packed
-
-_GATINGS_AT_ONCE = 16
 
 
 def free_name(contents: Contents, name: str) -> str:
@@ -23,12 +20,10 @@ def free_name(contents: Contents, name: str) -> str:
 
 
 def store_gatings(store: Store, made: Iterable[tuple[str, Packed]]) -> dict[str, str]:
-    """Store each sample's calls as they come. Gives the gatings' ids, by the samples'."""
-    ids: dict[str, str] = {}
-    waiting = ((sample, packed) for sample, packed in made if packed.infos)
-    while batch := dict(islice(waiting, _GATINGS_AT_ONCE)):
-        ids |= {sample: new_id() for sample in batch}
-        store.calls.put({ids[sample]: packed for sample, packed in batch.items()})
+    """Store each sample's calls. Gives the gatings' ids, by the samples'."""
+    called = {sample: packed for sample, packed in made if packed.infos}
+    ids = {sample: new_id() for sample in called}
+    store.calls.put({ids[sample]: packed for sample, packed in called.items()})
     return ids
 
 

@@ -23,6 +23,7 @@ from flowqa.progress import Progress, part, silent
 from flowqa.review import Review
 from flowqa.review.review import NO_EVENTS
 from flowqa.store import calls, codec
+from flowqa.store.files import Files
 from flowqa.words import listed
 
 Sheet = Mapping[str, dict[str, str]]
@@ -188,6 +189,7 @@ class _Calling:
     sample: Sample
     controls: list[Sample]
     files: dict[str, Path]
+    stored: Files
 
 
 def _classify(calling: _Calling) -> tuple[calls.Packed, tuple[Outcome, ...]]:
@@ -195,7 +197,7 @@ def _classify(calling: _Calling) -> tuple[calls.Packed, tuple[Outcome, ...]]:
     tubes = {key: Tube(s, calling.files[key], calling.model.scales) for key, s in samples.items()}
     controls = [tubes[control.id] for control in calling.controls]
     made, outcomes = predict(calling.model, tubes[calling.sample.id], controls)
-    return calls.pack(made), tuple(outcomes)
+    return calls.pack(made, calling.stored), tuple(outcomes)
 
 
 def controls_for(sample: Sample, samples: Sequence[Sample]) -> list[Sample]:
@@ -242,7 +244,7 @@ def _calling(review: Review, model: Model, sample: Sample) -> _Calling:
     reads_controls = METHODS[model.options.method].controls
     controls = controls_for(sample, review.samples) if reads_controls else []
     files = {one.id: panel.file_of(review, one) for one in (sample, *controls)}
-    return _Calling(model, sample, controls, files)
+    return _Calling(model, sample, controls, files, review.store.files)
 
 
 def _nothing_called(outcomes: Sequence[Outcome]) -> str:

@@ -74,7 +74,8 @@ def store_calls(review: Review, result: Result, progress: Progress) -> dict[str,
             *(_call((f"{method} {name.lower()}",), mask, len(mask)) for name, mask in own.items()),
         ]
 
-    return store_gatings(review.store, ((key, pack(calls(one))) for key, one in traced.items()))
+    made = ((key, pack(calls(one), review.store.files)) for key, one in traced.items())
+    return store_gatings(review.store, made)
 
 
 def _margins(review: Review, traced: Traced) -> _Margins:

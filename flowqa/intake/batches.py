@@ -19,8 +19,6 @@ from flowqa.progress import Progress
 from flowqa.store.calls import Packed
 from flowqa.words import listed
 
-_WRITE_BYTES = 16 * 2**20
-
 
 @dataclass(eq=False)
 class Batch:
@@ -80,9 +78,6 @@ def gate(
         done |= {(task.sample, j, first): o for j, o in zip(task.jobs, outcomes, strict=True)}
         if display:
             done[task.sample, task.shown] = display
-        if sum(len(row[1]) for gating in waiting.values() for row in gating.bitsets) > _WRITE_BYTES:
-            desk.store.calls.put(waiting)
-            waiting = {}
     if waiting:
         desk.store.calls.put(waiting)
     desk.memo.update(done)

@@ -80,7 +80,7 @@ def run(task: Task) -> tuple[list[Outcome], dict[str, Packed], Display | None]:
                 sample.notices.append(Notice("failed", work.file, str(error)))
         gating = None
         if calls:
-            packed = pack(list(calls.values()))
+            packed = pack(list(calls.values()), task.files)
             gatings[gating := gating_id(packed)] = packed
         outcomes.append(Outcome(gating, tuple(sample.notices), sample.unfit))
         sample.notices, sample.unfit = [], ""

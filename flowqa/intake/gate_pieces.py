@@ -50,7 +50,9 @@ class GatePairing:
                 for at, one in paired.items():
                     slot = self.samples.home[one.recording]
                     if counted_on and slot.fresh and not slot.stored:
-                        own = gating_id(pack(stored_calls(reading.gated[at])))
+                        own = gating_id(
+                            pack(stored_calls(reading.gated[at]), self.desk.store.files)
+                        )
                         if old := bare.pop(counted_on.get(own, ""), None):
                             self.samples.upgrade(old, slot)
                 pieces += [

@@ -5,15 +5,29 @@ from threading import Lock
 
 from cachetools import LRUCache
 
-from flowqa.bits import Bits
 from flowqa.store import Store
+from flowqa.store.bitsets import Sets
 from flowqa.store.calls import CallRef
 
-Sets = tuple[Bits, Bits | None]
-"""A call's inside and assessed events; None stands for all events."""
 
-_kept: LRUCache[tuple[str, CallRef], Sets] = LRUCache(2**26, lambda sets: sets[0].nbytes + 500)
+def _size(sets: Sets) -> int:
+    return sum(found.nbytes for found in sets if found is not None) + 500
+
+
+_kept: LRUCache[tuple[str, CallRef], Sets] = LRUCache(2**26, _size)
 _lock = Lock()
+
+
+def keep(most_bytes: int) -> None:
+    """A server returns to the same calls again and again, so it keeps more than a command does."""
+    global _kept
+    with _lock:
+        _kept = LRUCache(most_bytes, _size)
+
+
+def fit(events: int) -> bool:
+    """Whether calls on that many events in all can be kept together."""
+    return events / 8 < 0.75 * _kept.maxsize
 
 
 def read(store: Store, owner: str, refs: Sequence[CallRef]) -> list[Sets]:

@@ -5,11 +5,11 @@ from typing import NoReturn
 
 from msgspec.structs import replace
 
-from flowqa.bits import Bits
 from flowqa.errors import Unavailable
 from flowqa.gating.strategy import Boolean, Gate, Reference, Unsupported
 from flowqa.model import Names, Population, Submission
 from flowqa.store import Store
+from flowqa.store.bitsets import Place
 from flowqa.store.calls import CallInfo, CallRef, Calls
 
 _NOT_EVALUATED = "This gate could not be evaluated."
@@ -71,8 +71,8 @@ class DisguisedCalls(Calls):
             for (key, _), gate in zip(refs, found, strict=True)
         ]
 
-    def bits(self, refs: Sequence[CallRef]) -> list[tuple[Bits, Bits | None]]:
-        return self._calls.bits([(self._sources.get(key, (key,))[0], at) for key, at in refs])
+    def places(self, refs: Sequence[CallRef]) -> list[Place]:
+        return self._calls.places([(self._sources.get(key, (key,))[0], at) for key, at in refs])
 
     def _paths(self, own: Iterable[Names], matches: Mapping[Names, str]) -> dict[Names, Names]:
         paths: dict[Names, Names] = {(): ()}

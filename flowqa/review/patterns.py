@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Condition
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
@@ -17,11 +17,12 @@ from cachetools import LRUCache, cached
 from flowqa import parallel
 from flowqa.agreement.arrays import Floats
 from flowqa.agreement.votes import Partition, Votes, partition, sum_values
-from flowqa.bits import Bits, Mask
+from flowqa.bits import Mask
 from flowqa.formats.fcs import read_events
 from flowqa.gating.display import display_values, top_of_scatter
 from flowqa.model import Sample
 from flowqa.progress import Progress, silent
+from flowqa.store import bitsets
 from flowqa.store.calls import CallRef
 from flowqa.store.files import Cache, digest_of
 
@@ -70,8 +71,8 @@ class Task:
     key: str
     sample: Sample
     file: Path | None
-    calls: Sequence[Sequence[tuple[Bits, Bits | None]]]
-    """For each group, each call's inside and assessed events."""
+    calls: Sequence[Sequence[bitsets.Place]]
+    """For each group, each of its calls."""
 
 
 def warm(review: "Review", progress: Progress = silent) -> None:
@@ -79,7 +80,7 @@ def warm(review: "Review", progress: Progress = silent) -> None:
     groups = {sample.id: _groups(review, sample.id) for sample in review.samples}
     keys = {sample: _key(review, sample, found) for sample, found in groups.items() if found}
     missing = [sample for sample, key in keys.items() if not review.cache.has(key)]
-    for _ in parallel.imap(_prepare, _Tasks(review, missing), progress, "Comparing raters"):
+    for _ in parallel.imap(_prepare, _tasks(review, missing), progress, "Comparing raters"):
         pass
 
 
@@ -95,23 +96,10 @@ def _size(found: dict[str, tuple[Group, Stored]]) -> int:
 def of_sample(review: "Review", sample: str) -> dict[str, tuple[Group, Stored]]:
     """By population: the calls, and their patterns with the columns in that order."""
     groups = _groups(review, sample)
-    data = review.cache.get(_key(review, sample, groups)) or _build(_task(review, sample))
+    data = review.cache.get(_key(review, sample, groups)) or _build(*_tasks(review, [sample]))
     decoded = msgspec.msgpack.decode(data, type=list[Stored])
     stored = dict(zip(sorted(set(groups.values())), decoded, strict=True))
     return {population: (group, stored[group]) for population, group in groups.items()}
-
-
-class _Tasks(Sequence[Task]):
-    """Reads a sample's bitsets only when its turn comes, so memory does not grow with the run."""
-
-    def __init__(self, review: "Review", samples: Sequence[str]) -> None:
-        self._review, self._samples = review, samples
-
-    def __len__(self) -> int:
-        return len(self._samples)
-
-    def __getitem__(self, at: Any) -> Any:
-        return _task(self._review, self._samples[at])
 
 
 def _groups(review: "Review", sample: str) -> dict[str, Group]:
@@ -129,21 +117,26 @@ def _key(review: "Review", sample: str, groups: dict[str, Group]) -> str:
     return f"votes {MEASURES_VERSION} {digest_of(msgspec.msgpack.encode(inputs))}"
 
 
-def _task(review: "Review", sample: str) -> Task:
-    found, groups = review.sample(sample), _groups(review, sample)
-    ordered = sorted(set(groups.values()))
-    read = iter(review.store.calls.bits([ref for group in ordered for ref in group]))
-    calls = [[next(read) for _ in group] for group in ordered]
-    file = review.store.files.path(found.file) if found.file else None
-    return Task(review.cache, _key(review, sample, groups), found, file, calls)
+def _tasks(review: "Review", samples: Sequence[str]) -> list[Task]:
+    groups = {sample: _groups(review, sample) for sample in samples}
+    refs = [ref for own in groups.values() for group in own.values() for ref in group]
+    places = dict(zip(refs, review.store.calls.places(refs), strict=True))
+    tasks = []
+    for sample, own in groups.items():
+        found = review.sample(sample)
+        calls = [[places[ref] for ref in group] for group in sorted(set(own.values()))]
+        file = review.store.files.path(found.file) if found.file else None
+        tasks.append(Task(review.cache, _key(review, sample, own), found, file, calls))
+    return tasks
 
 
 def _build(task: Task) -> bytes:
     """Tally each group, and keep the result in the cache."""
     events = task.sample.events or 0
-    splits = [
-        partition([c[0] for c in calls], events, [c[1] for c in calls]) for calls in task.calls
-    ]
+    splits = []
+    for places in task.calls:
+        inside, assessed = zip(*map(bitsets.read, places), strict=True)
+        splits.append(partition(inside, events, assessed))
     stored = [
         Stored(
             split.votes.inside.shape[1],

@@ -36,7 +36,7 @@ class Store:
             ) from error
         self.database = database(self.folder)
         self.files = Files(self.folder / "files")
-        self.calls = Calls(self.database)
+        self.calls = Calls(self.database, self.files)
         self.runs = Runs(self.database)
         self.record = Record(self.database)
         self.memory = Memory(self.database)

@@ -56,4 +56,5 @@ def _files_of(copy: Path) -> set[str]:
     with connect(copy, read_only=True) as connection:
         schema.version(connection)
         revisions = references.every_revision(connection)
-        return {digest for _, contents in revisions for digest in references.files(contents)}
+        named = (references.files(contents) for _, contents in revisions)
+        return references.bitsets(connection).union(*named)

@@ -8,16 +8,17 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from flowqa.bits import Bits
 from flowqa.gating.strategy import Axis, Gate, axes_of
 from flowqa.model import Call, Names
-from flowqa.store import codec
+from flowqa.store import bitsets, codec
 from flowqa.store.database import Cursor, Database
+from flowqa.store.files import Files
 
 CallRef = tuple[str, int]
 """A gating's id, and a call's position in it."""
 _NEAR_ROWS = 256
-_INSERT_BYTES = 2**23
+_INSERT_ROWS = 1024
+"""DuckDB holds a statement's blobs in memory, and fails past its limit."""
 _GATE: msgspec.json.Decoder[Gate | None] = msgspec.json.Decoder(Gate | None)
 
 
@@ -45,19 +46,17 @@ def fingerprint(axes: Iterable[Axis]) -> int:
 
 @dataclass(frozen=True)
 class Packed:
-    """A gating ready to store. Workers make these, so the writing process only copies bytes."""
+    """A gating ready for its row in the database. Workers make these."""
 
     infos: tuple[CallInfo, ...]
     gates: bytes
-    bitsets: tuple[tuple[int, bytes, bytes | None], ...]
+    bitsets: str | None
+    """The digest of their file, which is stored already."""
 
 
-def pack(calls: Sequence[Call]) -> Packed:
+def pack(calls: Sequence[Call], files: Files) -> Packed:
     def number(value: int | None) -> int | None:
         return None if value is None else int(value)
-
-    def squeeze(bits: Bits) -> bytes:
-        return codec.compress(np.ascontiguousarray(bits).data)
 
     return Packed(
         tuple(
@@ -77,21 +76,18 @@ def pack(calls: Sequence[Call]) -> Packed:
             for call in calls
         ),
         codec.encode([call.gate for call in calls]),
-        tuple(
-            (at, squeeze(call.inside), None if call.assessed is None else squeeze(call.assessed))
-            for at, call in enumerate(calls)
-            if call.inside is not None
-        ),
+        bitsets.write(files, calls),
     )
 
 
-def _unpack(blob: bytes) -> Bits:
-    return np.frombuffer(codec.decompress(blob), np.uint8)
+def bitset_files(cursor: Cursor, ids: Iterable[str]) -> dict[str, str | None]:
+    """Those of the gatings that are stored, each with the digest of its bitsets."""
+    return dict(_select(cursor, "id, bitsets", ids))
 
 
-def _rowids(cursor: Cursor, table: str, columns: str, key: str, ids: Iterable[str]) -> list[tuple]:
+def _select(cursor: Cursor, columns: str, ids: Iterable[str]) -> list[tuple]:
     return cursor.execute(
-        f"SELECT rowid, {columns} FROM {table} WHERE {key} IN (FROM unnest(string_split(?, ',')))",
+        f"SELECT {columns} FROM gatings WHERE id IN (FROM unnest(string_split(?, ',')))",
         [",".join(set(ids))],
     ).fetchall()
 
@@ -111,32 +107,32 @@ def fetch(cursor: Cursor, table: str, columns: str, rowids: Iterable[int]) -> di
 
 
 class Calls:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, files: Files) -> None:
+        self._database, self._files = database, files
 
     def put(self, gatings: Mapping[str, Sequence[Call] | Packed]) -> None:
         """Store gatings under the given ids. One that is already stored is kept as it is."""
-        packed = {key: g if isinstance(g, Packed) else pack(g) for key, g in gatings.items()}
-        listings = {key: codec.encode(gating.infos) for key, gating in packed.items()}
+        rows = []
+        for key, given in gatings.items():
+            packed = given if isinstance(given, Packed) else pack(given, self._files)
+            rows.append((key, codec.encode(packed.infos), packed.gates, packed.bitsets))
         with self._database.write() as cursor:
-            known = self.keep(packed)
-            new = {key: gating for key, gating in packed.items() if key not in known}
-            heads = [(key, listings[key], gating.gates) for key, gating in new.items()]
-            bitsets = [(key, *row) for key, gating in new.items() for row in gating.bitsets]
-            _insert(cursor, "gatings (id, calls, gates, time)", heads, f"*, {codec.NOW}")
-            # DuckDB holds a statement's blobs in memory, and fails past its limit.
-            step = max(1, _INSERT_BYTES // max((len(row[2]) for row in bitsets), default=1))
-            for start in range(0, len(bitsets), step):
-                _insert(cursor, "bitsets", bitsets[start : start + step], "*")
+            known = self._renew(cursor, gatings)
+            new = [row for row in rows if row[0] not in known]
+            for start in range(0, len(new), _INSERT_ROWS):
+                columns = list(zip(*new[start : start + _INSERT_ROWS], strict=True))
+                cursor.register("incoming", pa.table(columns, ["id", "calls", "gates", "bitsets"]))
+                cursor.execute(
+                    f"INSERT INTO gatings BY NAME SELECT *, {codec.NOW} AS time FROM incoming"
+                )
+                cursor.unregister("incoming")
 
-    def keep(self, ids: Iterable[str]) -> set[str]:
-        """Which of these gatings are stored. They count as new again, so no sweep takes them."""
-        with self._database.write() as cursor:
-            found = dict(_rowids(cursor, "gatings", "id", "id", ids))
-            if found:
-                rowids = ",".join(map(str, found))
-                cursor.execute(f"UPDATE gatings SET time = {codec.NOW} WHERE rowid IN ({rowids})")
-        return set(found.values())
+    def packed(self, ids: Sequence[str]) -> list[Packed]:
+        """Gatings exactly as they are stored."""
+        with self._database.read() as cursor:
+            infos, gates = self.infos(ids), self._column("gates", ids)
+            files = bitset_files(cursor, ids)
+        return [Packed(infos[key], gates[key], files[key]) for key in ids]
 
     def infos(self, ids: Iterable[str]) -> dict[str, tuple[CallInfo, ...]]:
         """Each stored gating's calls, in order."""
@@ -149,25 +145,26 @@ class Calls:
         texts = {key: codec.decode(blob, list[msgspec.Raw]) for key, blob in blobs.items()}
         return [_GATE.decode(texts[gating][position]) for gating, position in refs]
 
-    def bits(self, refs: Sequence[CallRef]) -> list[tuple[Bits, Bits | None]]:
-        """Each call's (inside, assessed), read-only. All of them must have bits."""
+    def bits(self, refs: Sequence[CallRef]) -> list[bitsets.Sets]:
+        """Each call's events, read-only. All of them must have bits."""
+        return [bitsets.read(place) for place in self.places(refs)]
+
+    def places(self, refs: Sequence[CallRef]) -> list[bitsets.Place]:
         with self._database.read() as cursor:
-            rows = _rowids(cursor, "bitsets", "gating, position", "gating", (g for g, _ in refs))
-            rowids = {(gating, position): rowid for rowid, gating, position in rows}
-            blobs = fetch(cursor, "bitsets", "inside, assessed", (rowids[ref] for ref in refs))
-        pairs = (blobs[rowids[ref]] for ref in refs)
-        return [(_unpack(inside), _unpack(seen) if seen else None) for inside, seen in pairs]
+            digests = bitset_files(cursor, (gating for gating, _ in refs))
+        paths = {key: self._files.path(digest) for key, digest in digests.items() if digest}
+        return [(paths[gating], position) for gating, position in refs]
+
+    def _renew(self, cursor: Cursor, ids: Iterable[str]) -> set[str]:
+        """Which of these gatings are stored. They count as new again, so no sweep takes them."""
+        found = dict(_select(cursor, "rowid, id", ids))
+        if found:
+            rowids = ",".join(map(str, found))
+            cursor.execute(f"UPDATE gatings SET time = {codec.NOW} WHERE rowid IN ({rowids})")
+        return set(found.values())
 
     def _column(self, column: str, ids: Iterable[str]) -> dict[str, bytes]:
         with self._database.read() as cursor:
-            found = dict(_rowids(cursor, "gatings", "id", "id", ids))
+            found = dict(_select(cursor, "rowid, id", ids))
             blobs = fetch(cursor, "gatings", column, found)
         return {key: blobs[rowid][0] for rowid, key in found.items()}
-
-
-def _insert(cursor: Cursor, table: str, rows: Sequence[tuple], select: str) -> None:
-    if rows:
-        columns = {f"c{at}": pa.array(column) for at, column in enumerate(zip(*rows, strict=True))}
-        cursor.register("incoming", pa.table(columns))
-        cursor.execute(f"INSERT INTO {table} SELECT {select} FROM incoming")
-        cursor.unregister("incoming")

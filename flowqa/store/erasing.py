@@ -56,7 +56,9 @@ def delete_run(store: Store, run: str, *, author: str) -> None:
                 files -= references.files(contents)
                 gatings -= references.gatings(contents)
                 raters -= {rater.id for rater in contents.raters}
+            files |= references.bitsets(cursor)
             _drop(cursor, gatings)
+            files -= references.bitsets(cursor)
             cursor.execute(
                 "DELETE FROM remembered WHERE topic LIKE '%rater ids' AND list_contains(?, value)",
                 [list(raters)],
@@ -102,7 +104,7 @@ def _sweep(store: Store) -> set[str]:
                 files -= references.files(contents)
                 gatings -= references.gatings(contents)
         _drop(cursor, gatings)
-        for name in files:
+        for name in files - references.bitsets(cursor):
             _remove(store.files.folder / name)
         in_use = {name for name in files & doomed.keys() if (store.files.folder / name).exists()}
         caches = [path for path in store.folder.glob("cache/*") if path.name not in runs]
@@ -122,7 +124,6 @@ def _gatings_before(cursor: Cursor, moment: float) -> set[str]:
 def _drop(cursor: Cursor, gatings: set[str]) -> None:
     ids = "(SELECT unnest(string_split(?, ',')))"
     cursor.execute(f"DELETE FROM gatings WHERE id IN {ids}", [",".join(gatings)])
-    cursor.execute(f"DELETE FROM bitsets WHERE gating IN {ids}", [",".join(gatings)])
 
 
 def _compact(store: Store, still_doomed: set[str]) -> None:

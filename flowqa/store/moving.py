@@ -1,6 +1,5 @@
 """One run as one file, with every revision and its record, to take to another server."""
 
-from collections import defaultdict
 from dataclasses import astuple
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,23 +9,22 @@ import msgspec
 import zstandard
 
 from flowqa import limits
-from flowqa.errors import Conflict
+from flowqa.errors import Conflict, StoreError
 from flowqa.gating.strategy import Gate
 from flowqa.model import Contents, Revision, new_id
-from flowqa.store import Store, archive, codec, references
-from flowqa.store.calls import Packed, fetch
+from flowqa.store import Store, archive, bitsets, codec, references
+from flowqa.store.calls import Packed
 from flowqa.store.erasing import nothing_erased
 from flowqa.store.files import digest_of
 from flowqa.store.record import Entry
 
 SUFFIX = ".flowqa"
-_BATCH = 64
 
 
 class _Run(msgspec.Struct):
     revisions: list[Revision]
     record: list[Entry]
-    gatings: list[str]
+    gatings: dict[str, Packed]
 
 
 def pack_run(store: Store, run: str, out: Path, *, author: str) -> None:
@@ -34,13 +32,12 @@ def pack_run(store: Store, run: str, out: Path, *, author: str) -> None:
     with nothing_erased(store), archive.writing(out, "run") as zipped:
         history = store.runs.history(run)[::-1]
         revisions = [store.runs.get(summary.run, summary.number) for summary in history]
-        gatings = sorted(set().union(*(references.gatings(r.contents) for r in revisions)))
+        ids = sorted(set().union(*(references.gatings(r.contents) for r in revisions)))
+        gatings = dict(zip(ids, store.calls.packed(ids), strict=True))
         record = store.record.entries(history[0].run)[::-1]
         zipped.writestr("run.json", msgspec.json.encode(_Run(revisions, record, gatings)))
-        for start in range(0, len(gatings), _BATCH):
-            packed = _packed(store, gatings[start : start + _BATCH])
-            zipped.writestr(f"calls/{start}", msgspec.msgpack.encode(packed))
-        archive.add_files(zipped, store, _files(revisions))
+        calls = filter(None, (gating.bitsets for gating in gatings.values()))
+        archive.add_files(zipped, store, _files(revisions).union(calls))
     store.record.add(author, "exported", "The whole run, as one file", run=history[0].run)
 
 
@@ -79,24 +76,6 @@ def unpack_run(store: Store, source: Path, *, author: str, name: str | None = No
         return store.runs.get(added.run)
 
 
-def _packed(store: Store, ids: list[str]) -> list[Packed]:
-    """Gatings exactly as they are stored."""
-
-    def rows(table: str, key: str, columns: str) -> list[tuple]:
-        query = f"SELECT rowid FROM {table} WHERE {key} IN (SELECT unnest(string_split(?, ',')))"
-        rowids = [rowid for (rowid,) in cursor.execute(query, [",".join(ids)]).fetchall()]
-        return list(fetch(cursor, table, f"{key}, {columns}", rowids).values())
-
-    bitsets = defaultdict(list)
-    with store.database.read() as cursor:
-        infos, gates = store.calls.infos(ids), dict(rows("gatings", "id", "gates"))
-        for gating, position, inside, seen in rows(
-            "bitsets", "gating", "position, inside, assessed"
-        ):
-            bitsets[gating].append((position, inside, seen))
-    return [Packed(infos[key], gates[key], tuple(bitsets[key])) for key in ids]
-
-
 def _stored(time: datetime) -> datetime:
     return time.astimezone(UTC).replace(tzinfo=None)
 
@@ -124,34 +103,29 @@ def _check(contents: Contents) -> None:
             raise BadZipFile
 
 
-def _take_calls(zipped: ZipFile, store: Store, ids: list[str]) -> dict[str, str]:
+def _take_calls(zipped: ZipFile, store: Store, gatings: dict[str, Packed]) -> dict[str, str]:
     """Store the gatings under ids made from their bytes.
 
     An import trusts a stored gating whose id matches its inputs, so a file must not choose ids.
     """
     renamed = {}
-    for start in range(0, len(ids), _BATCH):
-        batch = msgspec.msgpack.decode(zipped.read(f"calls/{start}"), type=list[Packed])
-        new = {}
-        for at, old in enumerate(ids[start : start + _BATCH]):
-            _check_gating(batch[at])
-            renamed[old] = digest_of(msgspec.msgpack.encode(("moved", old, batch[at])))[:32]
-            new[renamed[old]] = batch[at]
-        store.calls.put(new)
+    for old, gating in gatings.items():
+        archive.take_files(zipped, store, filter(None, [gating.bitsets]))
+        _check_gating(store, gating)
+        renamed[old] = digest_of(msgspec.msgpack.encode(("moved", old, gating)))[:32]
+    store.calls.put({renamed[old]: gating for old, gating in gatings.items()})
     return renamed
 
 
-def _check_gating(gating: Packed) -> None:
-    bitsets = [blob for _, *blobs in gating.bitsets for blob in blobs if blob]
+def _check_gating(store: Store, gating: Packed) -> None:
     try:
-        whole = (
-            all(0 <= zstandard.frame_content_size(b) <= limits.EVENTS_PER_FILE / 8 for b in bitsets)
-            and 0 <= zstandard.frame_content_size(gating.gates) <= limits.XML_BYTES
-            and len(codec.decode(gating.gates, tuple[Gate | None, ...])) == len(gating.infos)
-            and sorted(row[0] for row in gating.bitsets)
-            == [at for at, info in enumerate(gating.infos) if info.has_bits]
-        )
-    except zstandard.ZstdError as error:
+        whole = 0 <= zstandard.frame_content_size(gating.gates) <= limits.XML_BYTES and len(
+            codec.decode(gating.gates, tuple[Gate | None, ...])
+        ) == len(gating.infos)
+        for position, info in enumerate(gating.infos):
+            if info.has_bits:
+                bitsets.read((store.files.path(gating.bitsets or ""), position))
+    except (zstandard.ZstdError, StoreError) as error:
         raise BadZipFile from error
     if not whole:
         raise BadZipFile

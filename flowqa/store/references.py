@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from flowqa.errors import StoreError
 from flowqa.model import Contents
 from flowqa.store import codec
-from flowqa.store.calls import fetch
+from flowqa.store.calls import bitset_files, fetch
 from flowqa.store.database import Cursor
 from flowqa.store.files import Files
 
@@ -28,12 +28,18 @@ def gatings(contents: Contents) -> set[str]:
     return decided.union(*(submission.gatings.values() for submission in contents.submissions))
 
 
+def bitsets(cursor: Cursor) -> set[str]:
+    """The files of all stored gatings. Each lives as long as a gating names it."""
+    rows = cursor.execute("SELECT bitsets FROM gatings WHERE bitsets IS NOT NULL").fetchall()
+    return {digest for (digest,) in rows}
+
+
 def check_stored(cursor: Cursor, stored: Files, contents: Contents) -> None:
     """Refuse contents that point at something which a deletion or sweep has just taken."""
     wanted = gatings(contents)
-    query = "SELECT count(*) FROM gatings WHERE id IN (SELECT unnest(string_split(?, ',')))"
-    [(found,)] = cursor.execute(query, [",".join(wanted)]).fetchall()
-    if found < len(wanted) or not all(stored.path(digest).exists() for digest in files(contents)):
+    found = bitset_files(cursor, wanted)
+    digests = files(contents).union(filter(None, found.values()))
+    if len(found) < len(wanted) or not all(stored.path(digest).exists() for digest in digests):
         raise StoreError(
             "Nothing was saved: some of these files are no longer in the store, because they "
             "waited over a day or a run that shared them was deleted. Upload them again."

@@ -15,12 +15,8 @@ CREATE TABLE revisions (
 CREATE TABLE gatings (
     id TEXT NOT NULL, time TIMESTAMP NOT NULL,
     calls BLOB NOT NULL USING COMPRESSION uncompressed,
-    gates BLOB NOT NULL USING COMPRESSION uncompressed
-);
-CREATE TABLE bitsets (
-    gating TEXT NOT NULL, position INTEGER NOT NULL,
-    inside BLOB NOT NULL USING COMPRESSION uncompressed,
-    assessed BLOB USING COMPRESSION uncompressed
+    gates BLOB NOT NULL USING COMPRESSION uncompressed,
+    bitsets TEXT
 );
 CREATE TABLE record (
     time TIMESTAMP NOT NULL, author TEXT NOT NULL, action TEXT NOT NULL, run TEXT,

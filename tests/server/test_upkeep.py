@@ -1,11 +1,11 @@
 """Backing up, moving, deleting and sweeping."""
 
 import os
+import re
 import threading
 import zipfile
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -91,7 +91,7 @@ def test_deleting_an_imported_run_leaves_only_a_later_upload_that_is_waiting(sto
     left = [path.name for path in store.folder.glob("*/**/*") if path.is_file()]
     assert left == [waiting]
     with store.database.read() as cursor:
-        assert cursor.execute("SELECT count(*) FROM bitsets").fetchall() == [(0,)]
+        assert cursor.execute("SELECT count(*) FROM gatings").fetchall() == [(0,)]
 
 
 def test_deleting_keeps_what_another_run_shares(store):
@@ -227,7 +227,7 @@ def rewritten(source, out, change):
         (lambda n, data: (n, data + b"!" if n.startswith("files") else data), "damaged"),
         (lambda n, data: (n.replace("files/", "../"), data), "damaged"),
         (lambda n, data: (n, data.replace(b'"rater":"A"', b'"rater":"?"')), "damaged"),
-        (lambda n, data: (n, msgspec.msgpack.encode([]) if "calls" in n else data), "damaged"),
+        (lambda n, data: (n, re.sub(rb'"bitsets":"\w+"', b'"bitsets":null', data)), "damaged"),
         (lambda n, data: (n, data.replace(b'"format":1', b'"format":99')), "newer FlowQA"),
     ],
 )

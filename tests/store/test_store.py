@@ -46,6 +46,24 @@ def test_calls_come_back_as_they_went_in(store):
     assert store.calls.gates([("g", 1), ("g", 0)]) == [None, None]
 
 
+def test_a_damaged_file_of_bitsets_never_gives_other_events(store):
+    inside, seen = bits.pack(np.arange(99) % 3 == 0), bits.pack(np.arange(99) != 1)
+    store.calls.put({"g": [Call(("c",), 33, 98, inside, seen)]})
+    [(path, _)] = store.calls.places([("g", 0)])
+    whole, refused = path.read_bytes(), 0
+    cut = [whole[:size] for size in range(len(whole))]
+    flipped = [whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :] for at in range(len(whole))]
+    for damaged in cut + flipped:
+        path.write_bytes(damaged)
+        try:
+            [(found, assessed)] = store.calls.bits([("g", 0)])
+        except StoreError:
+            refused += 1
+        else:
+            assert np.array_equal(found, inside) and np.array_equal(assessed, seen)
+    assert refused > len(whole)
+
+
 def test_revisions_are_added_and_never_altered(store):
     name = "x'; DROP TABLE runs; --"
     first = store.runs.publish(name, Contents(raters=(Rater("1", "A"),)), **NOTE)

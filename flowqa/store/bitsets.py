@@ -1,0 +1,62 @@
+"""A gating's bitsets as one stored file, from which any call's can be read alone.
+
+The file starts with the offset of each part and of its own end, as little-endian uint64. A call
+has two parts, its inside and its assessed events: each is a Zstandard frame, or empty.
+"""
+
+import struct
+from collections.abc import Sequence
+from itertools import accumulate
+from pathlib import Path
+
+import numpy as np
+import zstandard
+
+from flowqa import limits
+from flowqa.bits import Bits
+from flowqa.errors import StoreError
+from flowqa.model import Call
+from flowqa.store.files import Files
+
+Sets = tuple[Bits, Bits | None]
+"""A call's inside and assessed events; None stands for all events."""
+Place = tuple[Path, int]
+"""A gating's file, and a call's position in it. Workers can read these without the database."""
+
+
+def write(files: Files, calls: Sequence[Call]) -> str | None:
+    """The stored file's digest; None where the calls are only counts."""
+    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+    parts = [
+        b"" if bits is None else compressor.compress(np.ascontiguousarray(bits).data)
+        for call in calls
+        for bits in (call.inside, call.assessed)
+    ]
+    if not any(parts):
+        return None
+    offsets = accumulate(map(len, parts), initial=8 * (len(parts) + 1))
+    return files.put(b"".join([struct.pack(f"<{len(parts) + 1}Q", *offsets), *parts]))
+
+
+def read(place: Place) -> Sets:
+    """Read-only. The call must have bits."""
+    path, position = place
+    try:
+        with path.open("rb", buffering=0) as file:
+            file.seek(16 * position)
+            start, middle, end = struct.unpack("<3Q", file.read(24))
+            if not start < middle <= end <= start + limits.EVENTS_PER_FILE:
+                raise ValueError
+            file.seek(start)
+            inside, assessed = file.read(middle - start), file.read(end - middle)
+        return _expand(inside), _expand(assessed) if end > middle else None
+    except (OSError, OverflowError, ValueError, struct.error, zstandard.ZstdError) as error:
+        raise StoreError(
+            f"The stored file {path} is missing or damaged. Restore it from a backup."
+        ) from error
+
+
+def _expand(frame: bytes) -> Bits:
+    if not 0 <= zstandard.frame_content_size(frame) <= limits.EVENTS_PER_FILE / 8:
+        raise ValueError
+    return np.frombuffer(zstandard.decompress(frame), np.uint8)
