@@ -5,7 +5,7 @@ so a few hundred patterns stand in for millions of events, for any panel drawn f
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,6 +57,15 @@ class Partition:
     pattern: Ints
     """The pattern of each of `rows`."""
 
+    @property
+    def nbytes(self) -> int:
+        return 2 * (self.all_in.nbytes + self.rows.nbytes + self.votes.inside.nbytes) + 1000
+
+    def only(self, chosen: Mask) -> "Partition":
+        """For quicker `bits` of some of the chosen patterns."""
+        kept = chosen[self.pattern]
+        return replace(self, rows=self.rows[kept], pattern=self.pattern[kept])
+
     def bits(self, chosen: Mask) -> Bits:
         """The events of the chosen patterns."""
         out = self.all_in.copy() if chosen[1] else np.zeros_like(self.all_in)
@@ -80,13 +89,9 @@ def partition(
     for seen in partial.values():
         all_out &= seen
     mixed = everything & ~(all_in | all_out)
-    used = np.flatnonzero(mixed != 0)
-    found = np.flatnonzero(np.unpackbits(mixed[used]).view(np.bool_))
-    rows = used[found >> 3] * 8 + (found & 7)
-    sets = [*inside, *partial.values()]
-    keys, pattern = _distinct(_keys(sets, used, found))
-    flags = np.unpackbits(keys, axis=1, count=len(sets), bitorder="little").view(np.bool_)
-    called = np.zeros((len(keys) + 2, len(inside)), np.bool_)
+    rows = bits.rows(mixed)
+    flags, pattern = memberships([*inside, *partial.values()], mixed)
+    called = np.zeros((len(flags) + 2, len(inside)), np.bool_)
     called[1], called[2:] = True, flags[:, : len(inside)]
     saw = np.ones_like(called)
     saw[2:, list(partial)] = flags[:, len(inside) :]
@@ -101,6 +106,16 @@ def tally(
     inside: Sequence[Bits], events: int, assessed: Sequence[Bits | None] | None = None
 ) -> Votes:
     return partition(inside, events, assessed).votes
+
+
+def memberships(sets: Sequence[Bits], among: Bits) -> tuple[Mask, Ints]:
+    """[combination, set]: the distinct ways in which the events `among` belong to the sets; and
+    each of those events' combination, in file order."""
+    used = np.flatnonzero(among != 0)
+    found = np.flatnonzero(np.unpackbits(among[used]).view(np.bool_))
+    keys, combination = _distinct(_keys(sets, used, found))
+    flags = np.unpackbits(keys, axis=1, count=len(sets), bitorder="little").view(np.bool_)
+    return flags, combination
 
 
 def _keys(sets: Sequence[Bits], used: Ints, found: Ints) -> NDArray[np.uint8]:
@@ -131,19 +146,3 @@ def _distinct(keys: NDArray[np.uint8]) -> tuple[NDArray[np.uint8], Ints]:
     which = np.empty(len(keys), np.intp)
     which[order] = first.cumsum() - 1
     return keys[order[first]], which
-
-
-def sum_values(split: Partition, start: int, values: NDArray[np.floating]) -> Floats:
-    """[pattern, channel]: the sums of a block of events. Pattern 0 is left to subtraction.
-
-    `values` has one row a channel and begins at event `start`, a multiple of 8.
-    """
-    size, patterns = values.shape[1], len(split.votes.events)
-    low, high = np.searchsorted(split.rows, (start, start + size))
-    rows, pattern = split.rows[low:high] - start, split.pattern[low:high]
-    agreed = bits.rows(split.all_in[start // 8 : (start + size + 7) // 8])
-    sums = np.empty((patterns, len(values)))
-    for column, channel in enumerate(values):
-        sums[:, column] = np.bincount(pattern, channel.take(rows), patterns)
-        sums[1, column] = channel.take(agreed).sum(dtype=np.float64)
-    return sums

@@ -1,7 +1,9 @@
 """Everyone's outlines of one gate over its parent, with the events on which they differ."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
+from math import ceil
 
 import numpy as np
 import plotly.graph_objects as go
@@ -12,9 +14,9 @@ from flowqa.bits import Bits
 from flowqa.figures import density, theme
 from flowqa.figures.theme import Trace
 from flowqa.gating.outline import outline
-from flowqa.review import Review
+from flowqa.review import Entry, Review
 from flowqa.tables.attribution import Tracer
-from flowqa.tables.events import MARKED, backdrop, thinned
+from flowqa.tables.events import MARKED, backdrop, positions, thinned
 
 _INHERITED = "#8C6BD9"
 
@@ -28,24 +30,34 @@ class View:
     other: str | None = None
     """The one rater to compare with; None for the other experts."""
 
+    @property
+    def chosen(self) -> set[str]:
+        return {rater for rater in (self.rater, self.other) if rater}
+
 
 def gate_plot(review: Review, sample: str, view: View) -> go.Figure:
-    parent = review.values(sample, view.axes, backdrop(review, sample, view.population))
+    prefetch(review, [sample], view)
     differences = differences_on(review, sample, view)
     counts = [bits.count(found) for _, found, _ in differences]
+    rows = [thinned(found, MARKED) for _, found, _ in differences]
+    parent, *points = positions(
+        review, sample, view.axes, [backdrop(review, sample, view.population), *rows]
+    )
     marked = [
-        density.highlight(
-            review.values(sample, view.axes, thinned(found, MARKED)),
-            f"{name} ({count:,})",
-            colour,
-            among=sum(counts),
-        )
-        for (name, found, colour), count in zip(differences, counts, strict=True)
+        density.highlight(own, f"{name} ({count:,})", colour, among=sum(counts))
+        for (name, _, colour), own, count in zip(differences, points, counts, strict=True)
         if count
     ]
-    layers = [density.cloud(parent), *marked, *outlines_on(review, sample, view)]
+    layers = [density.cloud(parent), *marked, *outlines_on(review, [sample], view)[0]]
     header = review.events(sample).header
     return density.plot(layers, review.display(sample), header, *view.axes, height=580)
+
+
+def prefetch(review: Review, samples: Sequence[str], view: View) -> None:
+    """A rater's differences are traced up the whole path; the panel's only to the parent."""
+    above = [ancestor.id for ancestor in review.ancestors(view.population)]
+    path = [view.population, *(above if view.rater else above[:1])]
+    review.prefetch(e for sample in samples for gate in path for e in review.entries(sample, gate))
 
 
 def differences_on(review: Review, sample: str, view: View) -> list[tuple[str, Bits, str]]:
@@ -83,25 +95,46 @@ def differences_on(review: Review, sample: str, view: View) -> list[tuple[str, B
 
 
 def outlines_on(
-    review: Review, sample: str, view: View, width: float = 1.0, most: int | None = None
-) -> list[Trace]:
-    """The chosen raters' in bold. On a large panel the rest, up to `most`, share one grey."""
-    chosen = {view.rater, view.other} - {None}
-    entries = [e for e in review.entries(sample, view.population) if e.info.has_gate]
-    entries = [e for e in entries if not view.other or e.rater in chosen]
-    step = -(-len(entries) // most) if most and entries else 1
-    crowded = len(entries) > len(theme.PALETTE)
-    entries = [e for at, e in enumerate(entries) if at % step == 0 or e.rater in chosen]
+    review: Review, samples: Sequence[str], view: View, width: float = 1.0, most: int | None = None
+) -> list[list[Trace]]:
+    """For each sample, the chosen raters' in bold.
+
+    On a large panel the rest, up to `most`, share one grey.
+    """
+    drawn = [_outlined(_gated(review, sample, view), view, most) for sample in samples]
+    everyone = [entry for entries in drawn for entry in entries]
+    gates = dict(zip((entry.ref for entry in everyone), review.gates(everyone), strict=True))
     colours, dashes = theme.colours(review.raters), theme.dashes(review.raters)
-    crowd, traces, display = [], [], review.display(sample)
-    for entry, gate in zip(entries, review.gates(entries), strict=True):
-        lines, rater = outline(gate, display, *view.axes), entry.rater
-        if crowded and rater not in chosen:
-            crowd += lines
-        elif lines and gate:
-            name = review.name(rater) + " (inverted)" * gate.inverted
-            bold = 3.5 if rater in chosen else 1.2 if chosen else 1.8
-            style: Trace = {"dash": dashes[rater], "legendgroup": rater + name}
-            traces.append(density.lines(lines, name, colours[rater], width=bold * width, **style))
-    grey = [density.lines(crowd, "The others" if chosen else "Raters", theme.GREY, width=0.6)]
-    return grey * bool(crowd) + traces
+    chosen, found = view.chosen, []
+    crowded = any(len(_gated(review, sample, view)) > len(theme.PALETTE) for sample in samples)
+    for sample, entries in zip(samples, drawn, strict=True):
+        crowd, traces = [], []
+        for entry in entries:
+            gate, rater = gates[entry.ref], entry.rater
+            lines = outline(gate, review.display(sample), *view.axes)
+            if crowded and rater not in chosen:
+                crowd += lines
+            elif lines and gate:
+                name = review.name(rater) + " (inverted)" * gate.inverted
+                bold = width * (3.5 if rater in chosen else 1.2 if chosen else 1.8)
+                style: Trace = {"dash": dashes[rater], "legendgroup": rater + name}
+                traces.append(density.lines(lines, name, colours[rater], width=bold, **style))
+        if crowd:
+            name = "The others" if chosen else "Raters"
+            traces.insert(0, density.lines(crowd, name, theme.GREY, width=0.6))
+        found.append(traces)
+    return found
+
+
+def _gated(review: Review, sample: str, view: View) -> list[Entry]:
+    return [e for e in review.entries(sample, view.population) if e.info.has_gate]
+
+
+def _outlined(entries: Sequence[Entry], view: View, most: int | None) -> list[Entry]:
+    """The chosen raters' calls and, unless two are compared, an even pick of the others'."""
+    step = ceil(len(entries) / most) if most else 1
+    return [
+        entry
+        for at, entry in enumerate(entries)
+        if entry.rater in view.chosen or (not view.other and at % step == 0)
+    ]

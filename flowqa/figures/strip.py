@@ -9,13 +9,13 @@ import plotly.graph_objects as go
 
 from flowqa.events import Values
 from flowqa.figures import density, theme
-from flowqa.figures.gates import View, differences_on, outlines_on
+from flowqa.figures.gates import View, differences_on, outlines_on, prefetch
 from flowqa.figures.theme import Trace
 from flowqa.review import Review
-from flowqa.tables.events import backdrop, thinned
+from flowqa.tables.events import backdrop, positions, thinned
 
 COLUMNS = 3
-_BINS, _EVENTS, _MARKED, _OUTLINES = 240, 8000, 1000, 15
+_BINS, _EVENTS, _MARKED, _OUTLINES = 240, 8000, 400, 15
 _TILE = 0.88 / COLUMNS
 _FRAME = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]], float)
 
@@ -27,14 +27,19 @@ def gate_strip(review: Review, samples: Sequence[str], view: View) -> go.Figure:
     clouds, frames = [], []
     marked = defaultdict[tuple[str, str], list[Values]](list)
     lines: dict[str, Trace] = {}
-    for sample, corner in zip(samples, corners, strict=True):
-        behind = backdrop(review, sample, view.population, _EVENTS)
-        clouds.append(corner + _TILE * review.values(sample, view.axes, behind))
+    prefetch(review, samples, view)
+    outlines = outlines_on(review, samples, view, 0.7, _OUTLINES)
+    for sample, corner, drawn in zip(samples, corners, outlines, strict=True):
+        differences = differences_on(review, sample, view)
+        rows = [backdrop(review, sample, view.population, _EVENTS)]
+        rows += [thinned(found, _MARKED) for _, found, _ in differences]
+        parent, *layers = positions(review, sample, view.axes, rows)
+        clouds.append(corner + _TILE * parent)
         frames.append(corner + _TILE * _FRAME)
-        for name, found, colour in differences_on(review, sample, view):
-            if len(rows := thinned(found, _MARKED)):
-                marked[name, colour].append(corner + _TILE * review.values(sample, view.axes, rows))
-        for line in outlines_on(review, sample, view, 0.7, _OUTLINES):
+        for (name, _, colour), points in zip(differences, layers, strict=True):
+            if len(points):
+                marked[name, colour].append(corner + _TILE * points)
+        for line in drawn:
             joined = lines.setdefault(line.get("legendgroup", ""), line | {"x": [], "y": []})
             for axis, start in zip("xy", corner, strict=True):
                 joined[axis] = np.concatenate(

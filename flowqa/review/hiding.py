@@ -18,7 +18,7 @@ from flowqa.review.review import Review
 from flowqa.store import references
 
 _SOMEONE = "A lead"
-_DESIGN = ("subject", "class", "control", "visit", "condition")
+_DESIGN = ("subject", "class", "control", "visit", "condition", "excluded")
 
 
 def hide_names(review: Review, shown: str | None, seed: str) -> Review:

@@ -1,10 +1,13 @@
 """A revision joined to its store. Samples, populations and raters are passed as ids."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property, reduce
+from threading import Condition
 
 import msgspec
 import numpy as np
+from cachetools import LRUCache, cached
 
 from flowqa import bits
 from flowqa.agreement.arrays import Ints
@@ -22,7 +25,7 @@ from flowqa.review.entries import Entry, Index, index
 from flowqa.review.poll import EventSets, Poll, Standard
 from flowqa.review.roster import Roster
 from flowqa.store import Store
-from flowqa.store.calls import CallInfo
+from flowqa.store.calls import CallInfo, CallRef
 from flowqa.store.files import digest_of
 
 NO_CALLS = (
@@ -32,7 +35,7 @@ NO_CALLS = (
 NO_EVENTS = "The events' values are not known here. Add the FCS files to this run."
 NO_PANEL = "No expert on the panel has a call here, so there is no consensus."
 NO_REFERENCE = "The reference rater has no call here, so there is no consensus."
-_PREFETCH_BYTES = 2**24
+_PARTITION_BYTES = 2**25
 
 
 class Review(Roster):
@@ -91,7 +94,17 @@ class Review(Roster):
         """Each call's inside and assessed events, read-only; None stands for all events."""
         if not all(entry.info.has_bits for entry in entries):
             raise Unavailable(NO_CALLS)
-        return bitsets.read(self.store, self.key, [entry.ref for entry in entries])
+        return self.stored_bits([entry.ref for entry in entries])
+
+    def stored_bits(self, refs: Sequence[CallRef]) -> list[bitsets.Sets]:
+        """A stored call never changes, so all of a run's revisions share what has been read."""
+        return bitsets.read(self.store, str(self.cache.folder), refs)
+
+    def prefetch(self, entries: Iterable[Entry]) -> None:
+        """Read calls that are about to be used in one query, if they are few enough to keep."""
+        wanted = [entry for entry in entries if entry.info.has_bits]
+        if bitsets.fit(sum(self._samples[entry.sample].events or 0 for entry in wanted)):
+            self.bits(wanted)
 
     def gates(self, entries: Sequence[Entry]) -> list[Gate | None]:
         return self.store.calls.gates([entry.ref for entry in entries]) if entries else []
@@ -142,6 +155,8 @@ class Review(Roster):
     def disputed(self, sample: str, population: str) -> Bits:
         """The same events as `event_sets(...).bits("disputed")`, without sorting them."""
         sets = self.bits(self.panel(sample, population))
+        if not sets:
+            return np.zeros_like(bits.full(self.sample(sample).events or 0))
         insides = [inside for inside, _ in sets]
         seen = [assessed for _, assessed in sets if assessed is not None]
         split = reduce(np.bitwise_or, insides) ^ reduce(np.bitwise_and, insides)
@@ -153,9 +168,7 @@ class Review(Roster):
         if not ruling:
             return Standard(poll.votes, panel, reference)
         # The sample's other populations tend to follow, and one query serves them all.
-        everyone = [entry for entry in self.entries(poll.sample) if entry.scored]
-        if len(everyone) * len(ruling[0]) < _PREFETCH_BYTES:
-            self.bits(everyone)
+        self.prefetch(self.entries(poll.sample))
         votes = self._partition(poll.entries, ruling).votes
         return Standard(votes, panel, reference)
 
@@ -170,14 +183,27 @@ class Review(Roster):
         assessed = None if truth.assessed.all() else split.bits(truth.assessed)
         return Call(self.population(population).path, bits.count(inside), None, inside, assessed)
 
+    def consensus_calls(self, sample: str, rule: Rule | None = None) -> list[Call]:
+        """`consensus` of each of the sample's populations that has one."""
+        self.prefetch(self.entries(sample))
+        found = []
+        for _, population in self.places(sample):
+            with suppress(Unavailable):
+                found.append(self.consensus(sample, population, rule))
+        return found
+
     def consensus_without(self, sample: str, population: str) -> dict[str, Bits]:
         """For each expert of a panel of two or more, the events that the others hold in."""
         split, panel = self._ballot(sample, population, self.settings.rule)
         if len(panel.experts) < 2:
             return {}
-        inside = reduced_panels(split.votes, panel).inside.T
+        whole = whole_panel(split.votes, panel).inside
+        # One vote tips few events, so only those are looked up for each expert.
+        tipped = reduced_panels(split.votes, panel).inside != whole
+        agreed, close = split.bits(whole[:, 0]), split.only(tipped.any(axis=1))
         return {
-            e.rater: split.bits(inside[at]) for at, e in enumerate(self.panel(sample, population))
+            entry.rater: agreed ^ close.bits(own) if own.any() else agreed
+            for entry, own in zip(self.panel(sample, population), tipped.T, strict=True)
         }
 
     def _ballot(self, sample: str, population: str, rule: Rule) -> tuple[Partition, Panel]:
@@ -213,9 +239,17 @@ class Review(Roster):
         panel = Panel(self._experts(entries), rule, self.settings.threshold, column)
         return panel, reference, ruling
 
+    @cached(
+        LRUCache(_PARTITION_BYTES, lambda split: split.nbytes),
+        key=lambda self, entries, ruling=None: (
+            self.key, entries[0].sample, entries[0].population, ruling is None
+        ),
+        condition=Condition(),
+    )  # fmt: skip
     def _partition(
         self, entries: Sequence[Entry], ruling: rulings.Ruling | None = None
     ) -> Partition:
+        """`entries` are all the scored calls of one sample and population."""
         sets = [*self.bits(entries), *([ruling] if ruling else [])]
         events = self.sample(entries[0].sample).events or 0
         return partition([inside for inside, _ in sets], events, [seen for _, seen in sets])

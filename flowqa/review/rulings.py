@@ -14,7 +14,6 @@ import numpy as np
 from flowqa import bits
 from flowqa.bits import Bits
 from flowqa.model import Decision
-from flowqa.review import bitsets
 from flowqa.review.entries import Entry
 
 if TYPE_CHECKING:
@@ -94,7 +93,7 @@ def _apply(
     if start:
         [(inside, assessed)] = review.bits([start])
         settled = everything if assessed is None else assessed
-    drawn = bitsets.read(review.store, review.key, [(str(d.gating), 0) for d in lassos])
+    drawn = review.stored_bits([(str(d.gating), 0) for d in lassos])
     for decision, (caught, _) in zip(lassos, drawn, strict=True):
         inside = inside | caught if decision.kind == "include" else inside & ~caught
         settled = settled | caught

@@ -1,5 +1,8 @@
 """The disputed events of one population of one sample, and who called what."""
 
+from collections.abc import Sequence
+from functools import reduce
+
 import numpy as np
 import pandas as pd
 
@@ -7,12 +10,12 @@ from flowqa import bits
 from flowqa.agreement.arrays import Ints
 from flowqa.agreement.classes import EventClass
 from flowqa.bits import Bits
-from flowqa.gating.display import linear_values
+from flowqa.gating.display import Singles, linear_values
 from flowqa.review import EventSets, Poll, Review
 
 PLOTTED = 40_000
 """Events behind a density. More would not change the picture, only slow it."""
-MARKED = 8_000
+MARKED = 5_000
 """Events in a highlighted layer."""
 _STRETCHES = 200
 
@@ -36,7 +39,15 @@ def backdrop(review: Review, sample: str, population: str, most: int = PLOTTED) 
     above = [e for e in review.entries(sample, parent) if e.info.has_bits] if parent else []
     if not above:
         return thinned(bits.full(review.sample(sample).events or 0), most)
-    return thinned(np.bitwise_or.reduce([inside for inside, _ in review.bits(above)]), most)
+    return thinned(reduce(np.bitwise_or, (inside for inside, _ in review.bits(above))), most)
+
+
+def positions(
+    review: Review, sample: str, axes: Sequence[str], layers: Sequence[Ints]
+) -> list[Singles]:
+    """Each layer's rows on the display. The file is opened once for all of them."""
+    points = review.values(sample, axes, np.concatenate(layers))
+    return np.split(points, np.cumsum([len(rows) for rows in layers[:-1]], dtype=int))
 
 
 def who_called_what(review: Review, poll: Poll, kind: EventClass) -> pd.DataFrame:

@@ -147,10 +147,18 @@ def concordance(review: Review, population: str | None = None) -> pd.DataFrame:
     return frame(review, rows, ("population",), **columns, why=str)
 
 
+def pooled(review: Review) -> pd.DataFrame:
+    """One row of `summary` by population and rater.
+
+    Controls flatter, so they stand only for a population that was scored on nothing else.
+    """
+    found = summary(review)
+    only_controls = found.groupby("population_id")["control"].transform("all")
+    return found[found["control"] == only_controls].reset_index(drop=True)
+
+
 def pooled_f1(review: Review) -> pd.DataFrame:
-    """One F1 by population and rater. Controls flatter, so they stand only where they are all."""
-    keys = ["population_id", "rater_id"]
-    return summary(review).sort_values("control").drop_duplicates(keys)[[*keys, "f1"]]
+    return pooled(review)[["population_id", "rater_id", "f1"]]
 
 
 def _gaps(gaps: Interval) -> tuple[object, ...]:
