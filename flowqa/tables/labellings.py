@@ -1,7 +1,8 @@
 """FlowCAP's F-measure of each rater's whole labelling of a sample."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,10 @@ import pandas as pd
 from flowqa import bits
 from flowqa.agreement import flowcap
 from flowqa.agreement.arrays import Ints, mean_defined
-from flowqa.agreement.votes import tally
+from flowqa.agreement.votes import memberships, tally
 from flowqa.bits import Bits, Mask
 from flowqa.errors import Unavailable
-from flowqa.review import Entry, Review
+from flowqa.review import Review
 from flowqa.review.bitsets import Sets
 from flowqa.review.review import NO_CALLS
 from flowqa.tables.frames import frame
@@ -33,10 +34,11 @@ def f_measure(review: Review, sample: str | None = None) -> pd.DataFrame:
 
 
 class _Labellings:
-    """One sample's calls. The events on which all of them agree are counted once for everyone."""
+    """One sample's calls. The consensus's classes are counted once, and each score then looks only
+    at the events on which the rater or their reduced panel departs from it."""
 
     def __init__(self, review: Review, sample: str) -> None:
-        self.events = review.sample(sample).events or 0
+        review.prefetch(review.entries(sample))
         self.whole: dict[str, Sets] = {}
         self.without: dict[str, dict[str, Bits]] = {}
         for _, population in review.places(sample):
@@ -46,38 +48,37 @@ class _Labellings:
                 self.whole[population] = found.inside, found.assessed
                 self.without[population] = review.consensus_without(sample, population)
         entries = [e for e in review.entries(sample) if e.scored and e.population in self.whole]
-        self.calls = dict(zip(entries, review.bits(entries), strict=True))
-        versions = [(e.population, sets) for e, sets in self.calls.items()] + [*self.whole.items()]
-        versions += [(p, (one, None)) for p, each in self.without.items() for one in each.values()]
-        self._agreed = bits.full(self.events)
-        for population, (inside, assessed) in versions:
-            self._agreed &= ~(inside ^ self.whole[population][0])
-            if assessed is not None:
-                self._agreed &= assessed
-        self._rest = bits.full(self.events) & ~self._agreed
-        self._plain = tally(
-            [inside & self._agreed for inside, _ in self.whole.values()], self.events
-        )
-        self._plain.events[0] -= bits.count(self._rest)
+        self.calls: dict[str, dict[str, Sets]] = {}
+        """By rater and population."""
+        for entry, sets in zip(entries, review.bits(entries), strict=True):
+            self.calls.setdefault(entry.rater, {})[entry.population] = sets
+        events = review.sample(sample).events or 0
+        self._all = bits.full(events)
+        self._columns = {population: at for at, population in enumerate(self.whole)}
+        self._classes = tally([s for s, _ in self.whole.values()], events)
 
-    def score(self, own: Sequence[Entry], left_out: str) -> tuple[float, float]:
-        """Each combination of populations is a class, and so is being in none of them."""
-        sets = [
-            (self.without[e.population].get(left_out, inside), assessed)
-            for e in own
-            for inside, assessed in (self.whole[e.population],)
-        ]
-        sets += [self.calls[entry] for entry in own]
-        seen = [assessed for _, assessed in sets]
-        rest = tally([inside & self._rest for inside, _ in sets], self.events, seen)
-        rest.events[0] -= bits.count(self._agreed)
-        plain = self._plain.inside[:, [list(self.whole).index(e.population) for e in own]]
-        halves = np.hsplit(rest.inside, 2)
-        reference, predicted = (_classes(np.vstack([half, plain])) for half in halves)
-        weights = np.concatenate([rest.events * rest.seen.all(axis=1), self._plain.events])
-        reference *= weights > 0
-        one_class = flowcap.f_measure(reference, 0 * predicted, weights)
-        return flowcap.f_measure(reference, predicted, weights), one_class
+    def score(self, own: Mapping[str, Sets], left_out: str) -> tuple[float, float]:
+        """The F-measure, and that of one class for all.
+
+        Each combination of populations is a class, and so is being in none of them.
+        """
+        agreed = [self.whole[population][0] for population in own]
+        standard = [self.without[p].get(left_out, self.whole[p][0]) for p in own]
+        called = [inside for inside, _ in own.values()]
+        masks = (seen for p in own for _, seen in (own[p], self.whole[p]) if seen is not None)
+        seen = reduce(np.bitwise_and, masks, self._all)
+        departs = self._all ^ seen
+        for usual, found in zip(2 * agreed, standard + called, strict=True):
+            if found is not usual:
+                departs |= usual ^ found
+        flags, combination = memberships([*agreed, *standard, *called, seen], departs)
+        sizes = np.bincount(combination, minlength=len(flags))
+        was, reference, predicted = np.hsplit(flags[:, :-1], 3)
+        # All events count as the consensus has them; those that depart are taken out and put back.
+        plain = np.vstack([self._classes.inside[:, [self._columns[p] for p in own]], was])
+        weights = np.concatenate([self._classes.events, -sizes, sizes * flags[:, -1]])
+        truth, said = (_numbered(np.vstack([plain, side])) for side in (reference, predicted))
+        return flowcap.f_measure(truth, said, weights), flowcap.f_measure(truth, 0 * said, weights)
 
 
 def _labellings(review: Review, sample: str) -> Iterator[Row]:
@@ -86,9 +87,9 @@ def _labellings(review: Review, sample: str) -> Iterator[Row]:
     voters = sorted({rater for each in found.without.values() for rater in each})
     named = review.settings.reference if review.settings.rule == "reference" else None
     for rater in review.raters:
-        mine = [e for e in found.calls if e.rater == rater.id]
+        mine = found.calls.get(rater.id, {})
         alone = rater.id in review.voters and not named
-        own = [e for e in mine if not alone or found.without[e.population]]
+        own = {p: sets for p, sets in mine.items() if not alone or found.without[p]}
         if own and rater.id != named:
             panels = [rater.id] if rater.id in voters else voters or [""]
             scores = mean_defined(np.array([found.score(own, out) for out in panels]), axis=0)
@@ -98,7 +99,7 @@ def _labellings(review: Review, sample: str) -> Iterator[Row]:
             yield sample, rater.id, np.nan, np.nan, 0, _ONLY_STANDARD
 
 
-def _classes(inside: Mask) -> Ints:
+def _numbered(inside: Mask) -> Ints:
     """Numbered from 1. Sorting whole words is many times quicker than sorting rows."""
     packed = np.packbits(inside, axis=1)
     classes = np.zeros(len(inside), np.intp)

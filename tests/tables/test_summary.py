@@ -10,6 +10,7 @@ from flowqa.tables.patterns import patterns
 from flowqa.tables.rounds import repeatability, trends
 from flowqa.tables.scores import scores
 from flowqa.tables.summary import comparisons, concordance, standings, summary
+from tests import plain
 from tests.runs import call, make_review, make_sample, submit
 
 P, EVENTS = ("p",), 400
@@ -132,6 +133,30 @@ def test_f_measure_gives_outside_a_class_and_leaves_the_rater_out(store):
     ]
     assert found["f_measure"].tolist() == pytest.approx(expected)
     assert found["one_class"][0] == pytest.approx(labelling_f(b, 0 * a))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_f_measure_equals_that_of_labels_made_event_by_event(store, seed):
+    rng, names = np.random.default_rng(seed), [*"ABCDE"[: 3 + seed % 3], "robot"]
+    made = {(f"p{at}",): plain.random_calls(rng, len(names), 90) for at in range(4)}
+    gated = {name: list(made)[: 3 if name == "robot" else 4] for name in names}
+    calls = {
+        name: {"s": [call(path, *plain.masks(made[path][at])) for path in gated[name]]}
+        for at, name in enumerate(names)
+    }
+    review = make_review(store, [make_sample(store, "s", 90)], calls, ["robot"])
+
+    def against(rater, left_out):
+        votes = np.array([made[path] for path in gated[names[rater]]], float)
+        panel, own = votes[:, :-1], votes[:, rater]
+        seen = ~np.isnan(panel.sum(axis=(0, 1)) + own.sum(axis=0))
+        agreed = np.delete(panel, left_out, axis=1).mean(axis=1) >= 0.5
+        reference, said = (1 + 2 ** np.arange(len(own)) @ labels for labels in (agreed, own == 1))
+        return labelling_f(reference[seen], said[seen])
+
+    experts = range(len(names) - 1)
+    expected = [against(at, at) for at in experts] + [np.mean([against(-1, at) for at in experts])]
+    assert f_measure(review)["f_measure"].tolist() == pytest.approx(expected, nan_ok=True)
 
 
 def test_repeatability(store):
