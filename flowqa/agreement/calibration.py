@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -11,13 +12,15 @@ from flowqa.agreement.classes import classify
 from flowqa.agreement.consensus import Panel
 from flowqa.agreement.mfi import mean_side
 from flowqa.agreement.scores import score
-from flowqa.agreement.votes import Votes, partition, sum_values
+from flowqa.agreement.votes import Votes, partition
 from flowqa.bits import Bits, Mask
 from flowqa.events import Values
 
 ERRORS = (1, 2, 5, 10, 20, 50, 100)
 """In percent of the population's events."""
-_LANDMARKS = 4000
+_GAINED = {"strict": 0.0, "generous": 1.0, "shifted": 0.5}
+"""The share of each kind's error that is extra events. The rest is missing ones."""
+_LANDMARKS = 2000
 """Events of the far side that distances are measured to."""
 
 
@@ -31,23 +34,33 @@ class Measured:
     distance_out: Floats
 
 
+@dataclass(frozen=True)
+class Flawed:
+    kind: str
+    extra: int
+    missing: int
+    gate: Bits
+
+
 def measure(
     panel: Sequence[tuple[Bits, Bits | None]],
     gates: Sequence[Bits],
     values: Values,
-    on_scale: Mask | None = None,
+    weights: Floats,
+    on_scale: Mask,
     *,
     difficult_only: bool = False,
 ) -> Measured:
-    """Score `gates` as an algorithm's would be. `values[event, channel]` are on the display."""
+    """Score `gates` as an algorithm's would be. `values[event, channel]` are on the display, and
+    each event stands for `weights` of them."""
     seen = [*(assessed for _, assessed in panel), *[None] * len(gates)]
     split = partition([*(inside for inside, _ in panel), *gates], len(values), seen)
-    block = np.vstack([np.ones(len(values), values.dtype), values.T])
-    if on_scale is not None:
-        block *= on_scale
-    sums = sum_values(split, 0, block)
-    sums[0] = block.sum(axis=1, dtype=np.float64) - sums[1:].sum(axis=0)
-    votes = Votes(split.votes.inside, split.votes.seen, split.votes.events, sums[:, 0], sums[:, 1:])
+    pattern = bits.unpack(split.all_in, len(values)).astype(np.intp)
+    pattern[split.rows] = split.pattern
+    counted = weights * on_scale
+    columns = (weights, counted, *(counted * column for column in values.T))
+    sums = np.transpose([np.bincount(pattern, c, len(split.votes.events)) for c in columns])
+    votes = Votes(split.votes.inside, split.votes.seen, sums[:, 0], sums[:, 1], sums[:, 2:])
     experts, channels = np.arange(len(panel)), list(range(values.shape[1]))
     scores, classes = score(votes, Panel(experts))[0], classify(votes, experts)
     disputed = classes.difficult if difficult_only else classes.disputed
@@ -58,31 +71,30 @@ def measure(
     return Measured(*(found[len(panel) :] for found in (scores.match_ratio, scores.f1, *sides)))
 
 
-def flawed(values: Values, inside: Mask, parent: Mask) -> list[tuple[str, int, int, Bits]]:
-    """Versions of a population as (kind, extra events, missing events, gate).
+def flawed(values: Values, weights: Floats, inside: Mask, parent: Mask) -> list[Flawed]:
+    """The population itself, and versions of it with about each of `ERRORS`.
 
     A strict one loses the events nearest to the rest of the parent, a generous one gains the
     nearest of those, and a shifted one does half of each, so that its percentage is right.
     """
     ins, outs = np.flatnonzero(inside), np.flatnonzero(parent & ~inside)
-    lost, gained = _nearest_first(values, ins, outs), _nearest_first(values, outs, ins)
-    sizes = sorted({round(len(ins) * error / 100) for error in ERRORS} - {0})
-    plans = [
-        ("consensus", 0, 0),
-        *(("strict", 0, size) for size in sizes),
-        *(("generous", size, 0) for size in sizes if size <= len(outs)),
-        *(
-            ("shifted", half, half)
-            for half in sorted({s // 2 for s in sizes})
-            if 0 < half <= len(outs)
-        ),
-    ]
-    found = []
-    for kind, extra, missing in plans:
-        gate = inside.copy()
-        gate[gained[:extra]], gate[lost[:missing]] = True, False
-        found.append((kind, extra, missing, bits.pack(gate)))
-    return found
+    gained, lost = _nearest_first(values, outs, ins), _nearest_first(values, ins, outs)
+    extras, losses = (np.append(0, weights[rows].cumsum()) for rows in (gained, lost))
+    found = {(0, 0): Flawed("consensus", 0, 0, bits.pack(inside))}
+    for (kind, share), error in product(_GAINED.items(), ERRORS):
+        size = losses[-1] * error / 100
+        more, fewer = _closest(extras, share * size), _closest(losses, (1 - share) * size)
+        possible = share * size <= extras[-1] and (kind != "shifted" or (more and fewer))
+        if possible and (more, fewer) not in found:
+            gate = inside.copy()
+            gate[gained[:more]], gate[lost[:fewer]] = True, False
+            sizes = round(extras[more]), round(losses[fewer])
+            found[more, fewer] = Flawed(kind, *sizes, bits.pack(gate))
+    return list(found.values())
+
+
+def _closest(totals: Floats, wanted: float) -> int:
+    return int(np.abs(totals - wanted).argmin())
 
 
 def _nearest_first(values: Values, rows: Ints, far_side: Ints) -> Ints:

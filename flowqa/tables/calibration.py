@@ -1,19 +1,20 @@
 """What a score means: gates of known error, and people's gates on the synthetic series."""
 
-from functools import cache
+from functools import cache, reduce
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
 from flowqa import bits
-from flowqa.agreement.arrays import ratio
+from flowqa.agreement.arrays import Floats, Ints, ratio
 from flowqa.agreement.calibration import Measured, flawed, measure
-from flowqa.bits import Mask
+from flowqa.bits import Bits, Mask
 from flowqa.errors import Unavailable
-from flowqa.gating.display import top_of_scatter
+from flowqa.gating.display import display_values, top_of_scatter
 from flowqa.review import Review
 from flowqa.simulation import series
+from flowqa.tables.events import thinned
 from flowqa.tables.frames import CALL, PLACE, frame
 from flowqa.tables.patterns import patterns
 from flowqa.tables.scores import scores
@@ -23,6 +24,8 @@ SHIFTS = (-2.0, -1.5, -1.0, -0.5, -0.25, 0.0, 0.25, 0.5, 1.0, 1.5, 2.0)
 """How far a gate's edge lies from the midpoint of the two populations, in SDs."""
 PANEL = ((-0.4, 0.05), (-0.25, -0.1), (-0.1, 0.1), (0.1, -0.05), (0.25, 0.0), (0.4, 0.1))
 """Six careful simulated gaters, each as the shift and the slope of a straight edge."""
+STRATUM = 6000
+"""About this many events, and at most twice as many, stand for each part of a large sample."""
 NO_SERIES = (
     "This run has no gates on the synthetic series. Download the series, have people gate the "
     "brighter population, and upload the files with their workspaces as a new run."
@@ -38,7 +41,8 @@ def series_calibration() -> pd.DataFrame:
         x, y = ((file.values - series.LOW) / series.SD - (file.separation / 2, 0)).T
         panel = [(bits.pack(x > shift + slope * y), None) for shift, slope in PANEL]
         gates = [x > shift for shift in SHIFTS]
-        found = measure(panel, list(map(bits.pack, gates)), file.values / series.RANGE)
+        weights, values = np.ones(len(x)), file.values / series.RANGE
+        found = measure(panel, list(map(bits.pack, gates)), values, weights, weights > 0)
         wrong, f1 = zip(*(_against_truth(gate, file.truth) for gate in gates), strict=True)
         known = {"separation": file.separation, "shift": SHIFTS, "percent_wrong": wrong}
         known |= {"best_possible": _least_wrong(file), "true_f1": f1}
@@ -52,36 +56,62 @@ def calibration(
 ) -> pd.DataFrame:
     if not (sample and population):
         raise Unavailable("Calibration is for one sample and one population: name both.")
-    events, panel = review.events(sample), review.panel(sample, population)
+    panel = review.panel(sample, population)
     agreed = review.consensus(sample, population, "majority")
     assert agreed.inside is not None
     if not agreed.count:
         raise Unavailable("The consensus holds no events here. Choose another sample.")
+    everything = bits.full(review.sample(sample).events or 0)
     above = review.population(population).parent
-    parent = bits.full(len(events))
-    if above and review.panel(sample, above):
-        parent = np.bitwise_or.reduce(
-            [call for call, _ in review.bits(review.panel(sample, above))]
-        )
-    channels = review.channels(sample, population)
+    parents = review.bits(review.panel(sample, above)) if above else []
+    parent = reduce(np.bitwise_or, [call for call, _ in parents] or [everything])
+    disputed = review.disputed(sample, population)
+    rows, weights = _stratified(
+        everything, [agreed.inside & disputed, disputed, agreed.inside, parent]
+    )
+
+    def picked(found: Bits) -> Bits:
+        return bits.pack(bits.at(found, rows))
+
+    channels, events = review.channels(sample, population), review.events(sample).take(rows)
+    values = display_values(review.display(sample), events, channels)
     drawn = {channel for entry in panel for channel in entry.info.channels}
     own = [at for at, channel in enumerate(channels) if channel in drawn] or slice(None)
-    values = review.values(sample, channels)
-    gates = flawed(values[:, own], *(bits.unpack(s, len(events)) for s in (agreed.inside, parent)))
+    gates = flawed(values[:, own], weights, bits.at(agreed.inside, rows), bits.at(parent, rows))
     found = measure(
-        review.bits(panel),
-        [gate for *_, gate in gates],
+        [(picked(call), s if s is None else picked(s)) for call, s in review.bits(panel)],
+        [one.gate for one in gates],
         values,
+        weights,
         ~top_of_scatter(events),
         difficult_only=review.settings.difficult_only,
     )
     columns = _columns(found)
-    rows = [
-        (sample, population, kind, 100 * (extra + missing) / agreed.count, extra, missing, *rest)
-        for (kind, extra, missing, _), *rest in zip(gates, *columns.values(), strict=True)
+    errors = [
+        (g.kind, 100 * (g.extra + g.missing) / agreed.count, g.extra, g.missing) for g in gates
     ]
+    scored = zip(errors, *columns.values(), strict=True)
     known = {"kind": str, "error_percent": float, "extra": int, "missing": int}
-    return frame(review, rows, PLACE, **known, **dict.fromkeys(columns, float))
+    return frame(
+        review,
+        [(sample, population, *error, *rest) for error, *rest in scored],
+        PLACE,
+        **known,
+        **dict.fromkeys(columns, float),
+    )
+
+
+def _stratified(everything: Bits, sets: list[Bits]) -> tuple[Ints, Floats]:
+    """A bounded pick of rows, and how many events each stands for.
+
+    The events of each set that no earlier one holds are picked apart, and so are those left over.
+    """
+    rows, weights, left = [], [], everything
+    for found in (*sets, everything):
+        stratum, left = left & found, left & ~found
+        rows.append(picked := thinned(stratum, STRATUM))
+        weights.append(np.full(len(picked), bits.count(stratum) / max(len(picked), 1)))
+    return np.concatenate(rows), np.concatenate(weights)
 
 
 @table("Gates on the synthetic series against its truth, beside their scores against the panel.")

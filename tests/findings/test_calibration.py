@@ -37,6 +37,21 @@ def test_known_errors_are_scored_as_a_real_algorithm_is(store):
     assert strict["f1"].iloc[-2] == pytest.approx(2 / 3, abs=0.01)
 
 
+@pytest.mark.parametrize("cut", [1125, 1400])
+def test_a_pick_of_events_gives_nearly_the_scores_of_all(store, monkeypatch, cut):
+    review = review_of(store, {"A": cut - 25 < X, "B": cut < X, "C": cut + 25 < X})
+    whole = calibration.build(review, "s", "P")
+    monkeypatch.setattr("flowqa.tables.calibration.STRATUM", 1000)
+    picked = calibration.build(review, "s", "P")
+    assert not picked.equals(whole)
+    for kind in ("strict", "generous", "shifted"):
+        exact, close = (found[found["kind"] == kind] for found in (whole, picked))
+        for column in ("f1", "match_ratio"):
+            expected = np.interp(close["error_percent"], exact["error_percent"], exact[column])
+            assert list(close[column]) == pytest.approx(expected, abs=0.01)
+    assert picked["distance"][0] == pytest.approx(whole["distance"][0], rel=0.05)
+
+
 def test_peoples_gates_on_the_series_meet_the_truth(store):
     review = review_of(store, {"A": X > 1125, "B": X < 1125, "C": X > 1300})
     found = series_scores(review)
