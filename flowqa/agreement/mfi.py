@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flowqa.agreement.arrays import Floats, mean_defined, median_defined, ratio
+from flowqa.agreement.arrays import Floats, mean_defined, ratio
 from flowqa.agreement.votes import Votes
 from flowqa.bits import Mask
 from flowqa.events import Values
@@ -50,23 +50,20 @@ def mean_side(
     )
 
 
-def median_and_spread(values: Values) -> Floats:
-    """[2, channel]: the median and 1.4826 x MAD of `values[event, channel]`."""
-    if not len(values):
-        return np.full((2, values.shape[1]), np.nan)
-    channels = np.ascontiguousarray(values.T)
-    median = median_defined(channels)
-    return np.stack([median, MAD_TO_SD * median_defined(np.abs(channels - median[:, None]))])
-
-
-def robust_sides(disputed: Values, chosen: Mask, reference: Values) -> tuple[Side, Side]:
-    """By median and by spread. `chosen[rater, event]` picks from `disputed[event, channel]`."""
-    raters = np.stack([median_and_spread(disputed[picked]) for picked in chosen], 1, dtype=float)
-    agreed, events = (
-        median_and_spread(reference).astype(float),
-        chosen.sum(axis=1).astype(np.float64),
-    )
-    return Side(agreed[0], raters[0], events), Side(agreed[1], raters[1], events)
+def median_and_spread(values: Values) -> tuple[float, float]:
+    """The median and 1.4826 x MAD of the values that are defined."""
+    ordered = np.sort(values)
+    ordered = ordered[: ordered.searchsorted(ordered.dtype.type(np.nan))]
+    size = len(ordered)
+    if not size:
+        return np.nan, np.nan
+    middle = {(size - 1) // 2, size // 2}
+    median = sum(ordered[at] for at in middle) / len(middle)
+    # The k values nearest to the median lie side by side, which saves sorting the deviations.
+    reach = [
+        np.maximum(median - ordered[: size - at], ordered[at:] - median).min() for at in middle
+    ]
+    return float(median), MAD_TO_SD * float(sum(reach)) / len(middle)
 
 
 def chance_band(

@@ -2,20 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from threading import Condition
 
 import numpy as np
 import pandas as pd
-from cachetools import LRUCache, cached
 
-from flowqa.agreement.arrays import Floats, Ints
+from flowqa.agreement.arrays import Floats
 from flowqa.agreement.classes import EventClass
-from flowqa.agreement.mfi import Side, chance_band, mean_side, robust_sides
+from flowqa.agreement.mfi import Side, chance_band, mean_side
 from flowqa.errors import Unavailable
-from flowqa.gating.display import Singles, display_values, top_of_scatter
+from flowqa.gating.display import display_values, top_of_scatter
 from flowqa.review import Poll, Review
 from flowqa.review.review import NO_EVENTS, NO_PANEL
 from flowqa.tables.frames import CALL, frame
+from flowqa.tables.medians import medians
 from flowqa.tables.scores import Measured, emptied_by, per_call, undefined
 from flowqa.tables.table import table
 
@@ -69,6 +68,13 @@ def robust_mfi(
     return _by_channel(review, sample, population, lambda poll: _robust(review, poll))
 
 
+def prepare_medians(review: Review, sample: str, population: str) -> None:
+    """Do the slow part of the robust tables for one place."""
+    for poll in review.polls(sample, population):
+        if not _impossible(poll):
+            _robust(review, poll)
+
+
 def _per_call(
     review: Review,
     sample: str | None,
@@ -107,34 +113,17 @@ def _mean(review: Review, poll: Poll) -> _Form:
     return _Form("mean", channels, inside, outside)
 
 
-def _on_scale(review: Review, poll: Poll, rows: Ints) -> tuple[Ints, Singles]:
-    """Those of the rows that are on scale, and their values in the relevant channels."""
-    events, channels = (
-        review.events(poll.sample).take(rows),
-        review.channels(poll.sample, poll.population),
-    )
-    kept = ~top_of_scatter(events)
-    values = display_values(review.display(poll.sample), events, channels)
-    return rows[kept], values.T.compress(kept, axis=1).T
-
-
-@cached(
-    LRUCache(512),
-    key=lambda review, poll: (review.key, poll.sample, poll.population),
-    condition=Condition(),
-)
 def _robust(review: Review, poll: Poll) -> list[_Form]:
-    sets = review.event_sets(poll.sample, poll.population)
-    rows, values = _on_scale(review, poll, sets.rows(_disputed(review)))
-    found = sets.patterns(rows)
-    inside, seen = sets.poll.votes.inside[found].T, sets.poll.votes.seen[found].T
-    ins = robust_sides(values, inside, _on_scale(review, poll, sets.rows("reference_in"))[1])
-    outs = robust_sides(
-        values, seen & ~inside, _on_scale(review, poll, sets.rows("reference_out"))[1]
-    )
-    channels = review.channels(poll.sample, poll.population)
+    mean = _mean(review, poll)
+    inside, outside = medians(review, poll, mean.channels, _disputed(review))
     return [
-        _Form(name, channels, ins[at], outs[at]) for at, name in enumerate(("median", "spread"))
+        _Form(
+            name,
+            mean.channels,
+            Side(ins[0], ins[1:], mean.inside.events),
+            Side(outs[0], outs[1:], mean.outside.events),
+        )
+        for name, ins, outs in zip(("median", "spread"), inside, outside, strict=True)
     ]
 
 
@@ -175,8 +164,11 @@ def _medians(review: Review, poll: Poll) -> Measured:
 
 def _bands(review: Review, poll: Poll) -> Measured:
     form, sets = _mean(review, poll), review.event_sets(poll.sample, poll.population)
-    rows, values = _on_scale(review, poll, sets.rows(_disputed(review)))
-    found, seen = sets.patterns(rows), sets.poll.votes.seen
+    rows = sets.rows(_disputed(review))
+    events = review.events(poll.sample).take(rows)
+    on_scale = ~top_of_scatter(events)
+    values = display_values(review.display(poll.sample), events, form.channels)[on_scale]
+    found, seen = sets.patterns(rows[on_scale]), sets.poll.votes.seen
     band = np.full((len(poll.entries), 2), np.nan)
     # A rater who saw only some events is dealt only those.
     whole = seen[found].all(axis=0)

@@ -63,7 +63,7 @@ def shown(frame: pd.DataFrame) -> pd.DataFrame:
     condition=Condition(),
 )
 def _frame(table: Table, review: Review, options: tuple[tuple[str, Any], ...]) -> pd.DataFrame:
-    key = f"{table.build.__module__}.{table.name} {options} {review.key} {_code_version()}"
+    key = f"{table.build.__module__}.{table.name} {options} {review.key} {code_version()}"
     if data := review.cache.get(key):
         return pa.ipc.open_stream(data).read_all().to_pandas(use_threads=False)
     built = table.build(review, **dict(options))
@@ -76,7 +76,7 @@ def _frame(table: Table, review: Review, options: tuple[tuple[str, Any], ...]) -
 
 
 @cache
-def _code_version() -> str:
+def code_version() -> str:
     """Changes with the code behind the tables, so that an upgrade never shows stale figures."""
     package = Path(__file__).parents[1]
     folders = ("agreement", "classifiers", "cohort", "gating", "review", "tables")
