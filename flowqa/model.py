@@ -53,7 +53,8 @@ class Sample(Struct, frozen=True):
     display: Display | None = None
     """The one compensation and 0-to-1 scale on which every rater is shown and measured."""
     metadata: dict[str, str] = {}
-    """Free columns. "subject", "class", "visit", "condition", "excluded" and "control" mean more."""
+    """Free columns; "subject", "class", "visit", "condition", "excluded" and "control" ("true" or
+    "false") have a meaning."""
 
     @property
     def is_control(self) -> bool:

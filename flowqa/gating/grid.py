@@ -1,12 +1,12 @@
 """FlowJo counts on a grid: events and vertices go to cells, and whole cells are in or out."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from flowqa.bits import Mask
 from flowqa.events import Values
 from flowqa.gating.scales import Biex, Floats, Linear, Log, Scale, Table
 from flowqa.gating.strategy import Axis, Rounding
@@ -104,10 +104,17 @@ def _buckets(ruler: Ruler) -> Cells:
     return table
 
 
-def raster(vertices: Floats, side: int) -> Mask:
-    """The cells inside or on a polygon with whole vertices, at y * side + x."""
-    start = vertices.clip(-(2**29), 2**29).astype(np.int64)
-    end = np.concatenate([start[1:], start[:1]])
+def raster(polygons: Sequence[Floats], side: int) -> NDArray[np.uint8]:
+    """The cells inside or on each of up to eight polygons with whole vertices.
+
+    A cell is at y * side + x, and has a bit for each polygon, the first one's lowest.
+    """
+    sizes = np.array([len(polygon) for polygon in polygons])
+    bit = (1 << np.arange(len(polygons))).astype(np.uint8).repeat(sizes)
+    start = np.concatenate(polygons).clip(-(2**29), 2**29).astype(np.int64)
+    following = np.arange(1, len(start) + 1)
+    following[sizes.cumsum() - 1] -= sizes
+    end = start[following]
     upward = (start[:, 1] <= end[:, 1])[:, None]
     (x0, y0), (x1, y1) = np.where(upward, start, end).T, np.where(upward, end, start).T
     first = np.maximum(y0, 0)
@@ -116,18 +123,19 @@ def raster(vertices: Floats, side: int) -> Mask:
     y = np.arange(len(edge)) + (first + lines - lines.cumsum())[edge]
     x, remainder = np.divmod((y - y0[edge]) * (x1 - x0)[edge], (y1 - y0)[edge])
     x += x0[edge]
-    # A row is crossed an even number of times, so runs between crossings alternate out and in.
-    crossings = np.empty(len(x) + 2, np.int64)
-    crossings[1:-1] = y * side + np.minimum(np.maximum(x + 1, 0), side)
-    crossings[0], crossings[-1] = 0, side**2
+    # Each crossing flips its polygon's bit, and a row has an even number of them.
+    crossings = np.zeros(len(x) + 2, np.int64)
+    crossings[1:-1] = (y * side + np.minimum(np.maximum(x + 1, 0), side)) << 8 | bit[edge]
+    crossings[-1] = side**2 << 8
     crossings.sort()
-    state = np.zeros(len(x) + 1, np.bool_)
-    state[1::2] = True
-    table = state.repeat(crossings[1:] - crossings[:-1])
-    table[(y * side + x)[(remainder == 0) & (x >= 0) & (x < side)]] = True
-    for (a, row), (b, next_row) in zip(start.tolist(), end.tolist(), strict=True):
-        left, right = (min(a, b), max(a, b)) if row == next_row else (a, a)
-        if 0 <= row < side and right >= 0 and left < side:
-            line = row * side
-            table[line + max(left, 0) : line + min(right + 1, side)] = True
+    table = np.bitwise_xor.accumulate(crossings[:-1].astype(np.uint8))
+    table = table.repeat(np.diff(crossings >> 8))
+    # The outline counts as inside: cells that an edge meets exactly, vertices and level edges.
+    met = (remainder == 0) & (x >= 0) & (x < side)
+    np.bitwise_or.at(table, (y * side + x)[met], bit[edge[met]])
+    within = ((start >= 0) & (start < side)).all(axis=1)
+    np.bitwise_or.at(table, start[within] @ (1, side), bit[within])
+    for at in np.flatnonzero((y0 == y1) & (y0 >= 0) & (y0 < side)):
+        left, right = sorted((x0[at], x1[at]))
+        table.reshape(side, side)[y0[at], max(left, 0) : max(right + 1, 0)] |= bit[at]
     return table

@@ -3,10 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import lru_cache, reduce
-from itertools import product
+from functools import lru_cache
+from itertools import accumulate, pairwise, product
+from threading import Lock
 
 import numpy as np
+from cachetools import LRUCache, cached
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from flowqa.bits import Bits, Mask
@@ -48,15 +51,16 @@ def on_shared_grids(gates: Iterable[Gate], sample: Columns) -> dict[Gate, Bits]:
     groups = defaultdict(list)
     for gate in dict.fromkeys(gates):
         if isinstance(gate, Polygon | Ellipsoid) and gate.grid:
-            groups[gate.axes, gate.grid, gate.rounding].append(gate)
+            scaled = isinstance(gate, Ellipsoid) or gate.scaled
+            groups[type(gate), scaled, gate.axes, gate.grid, gate.rounding].append(gate)
     found: dict[Gate, Bits] = {}
     for group in (group for group in groups.values() if len(group) > 1):
         cells = sample.cells(group[0].axes, rulers_of(group[0]), None)
         for start in range(0, len(group), 8):
-            eight = {np.uint8(1 << bit): gate for bit, gate in enumerate(group[start : start + 8])}
-            planes = (table_of(gate).view(np.uint8) * bit for bit, gate in eight.items())
-            joint = grid.look_up(reduce(np.bitwise_or, planes), cells)
-            for bit, gate in eight.items():
+            eight = tuple(group[start : start + 8])
+            joint = grid.look_up(_joint_table(eight), cells)
+            for position, gate in enumerate(eight):
+                bit = 1 << position
                 found[gate] = np.packbits(joint & bit ^ bit if gate.inverted else joint & bit)
     return found
 
@@ -118,22 +122,24 @@ def _rounded_up(bound: float, like: Values) -> np.floating:
 
 def table_of(gate: Polygon | Ellipsoid) -> Mask:
     """Which cells of the gate's grid are in it, at y * (grid + 1) + x."""
-    return _small_table(gate) if (gate.grid or 0) <= 256 else _table(gate)
+    return _joint_table((gate,)).view(np.bool_)
 
 
-def _table(gate: Polygon | Ellipsoid) -> Mask:
-    size = gate.grid
+@cached(LRUCache(2**25, len), key=lambda gates: gates, lock=Lock())
+def _joint_table(gates: tuple[Polygon | Ellipsoid, ...]) -> NDArray[np.uint8]:
+    """The same for up to eight gates of one kind on one grid, with a bit for each."""
+    first, size = gates[0], gates[0].grid
     assert size
-    if isinstance(gate, Ellipsoid):
+    if isinstance(first, Ellipsoid):
         steps = np.arange(size + 1) / size
-        return _exact(gate, [np.tile(steps, size + 1), steps.repeat(size + 1)])
-    points = corners(gate)
-    for index, ruler in enumerate(rulers_of(gate)):
+        cells = [np.tile(steps, size + 1), steps.repeat(size + 1)]
+        return np.packbits([_exact(gate, cells) for gate in gates], axis=0, bitorder="little")[0]
+    outlines = [gate.vertices for gate in gates if isinstance(gate, Polygon)]
+    points = corners(replace(first, vertices=sum(outlines, ())))
+    for index, ruler in enumerate(rulers_of(first)):
         points[:, index] = ruler.vertices(points[:, index])
-    return grid.raster(points, size + 1)
-
-
-_small_table = lru_cache(maxsize=512)(_table)
+    ends = accumulate(map(len, outlines), initial=0)
+    return grid.raster([points[start:end] for start, end in pairwise(ends)], size + 1)
 
 
 @lru_cache(maxsize=256)
@@ -164,7 +170,7 @@ def _sieve(gate: Polygon) -> tuple[tuple[grid.Ruler, ...], NDArray[np.uint8]] | 
     unsure = np.zeros((_SIEVE + 5, _SIEVE + 5), np.bool_)
     for dx, dy in product(range(5), repeat=2):
         unsure[y + dy, x + dx] = True
-    verdicts = grid.raster(points, _SIEVE + 1).view(np.uint8).reshape(_SIEVE + 1, -1)
+    verdicts = grid.raster([points], _SIEVE + 1).reshape(_SIEVE + 1, -1)
     verdicts[unsure[2:-2, 2:-2]] = _UNSURE
     verdicts[[0, _SIEVE - 1]] = verdicts[:, [0, _SIEVE - 1]] = _UNSURE
     return tuple(rulers), verdicts.ravel()

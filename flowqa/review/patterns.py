@@ -16,7 +16,8 @@ from cachetools import LRUCache, cached
 
 from flowqa import parallel
 from flowqa.agreement.arrays import Floats
-from flowqa.agreement.votes import Partition, Votes, partition, sum_values
+from flowqa.agreement.sums import sum_values
+from flowqa.agreement.votes import Partition, Votes, partition
 from flowqa.bits import Mask
 from flowqa.formats.fcs import read_events
 from flowqa.gating.display import display_values, top_of_scatter
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
 
 MEASURES_VERSION = 1
 """Raise it whenever a measure is corrected: caches are rebuilt, and older share links say so."""
-_BLOCK_VALUES = 2**20
 _MEMORY_BYTES = 2**27
 
 Group = tuple[CallRef, ...]
@@ -160,20 +160,16 @@ def _prepare(task: Task) -> None:
 def _sums(task: Task, splits: Sequence[Partition]) -> list[Floats]:
     """For each pattern, its on-scale events and the sums of their display values."""
     display = task.sample.display
-    if task.file is None or display is None:
+    if task.file is None or display is None or not splits:
         return [np.empty(0)] * len(splits)
     events = read_events(task.file, task.sample.dataset, task.sample.name)
     width = len(display.channels) + 1
-    sums, total = [np.zeros((len(s.votes.events), width)) for s in splits], np.zeros(width)
-    step = max(2**13, _BLOCK_VALUES // width) // 8 * 8
-    for start in range(0, len(events), step):
-        block = events.take(slice(start, start + step))
-        values = np.ones((width, len(block)), np.float32)
-        values[1:] = display_values(display, block, display.channels).T
-        values[:, top_of_scatter(block)] = 0
-        total += values.sum(axis=1, dtype=np.float64)
-        for split, found in zip(splits, sums, strict=True):
-            found += sum_values(split, start, values)
-    for found in sums:
-        found[0] = total - found[1:].sum(axis=0)
-    return sums
+
+    def values(rows: slice) -> Floats:
+        block = events.take(rows)
+        found = np.empty((width, len(block)))
+        found[0], found[1:] = 1, display_values(display, block, display.channels).T
+        found[:, np.flatnonzero(top_of_scatter(block))] = 0
+        return found
+
+    return sum_values(splits, len(events), width, values)

@@ -1,0 +1,54 @@
+"""The sums of the events' values over each vote pattern, for all of a sample's populations."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from flowqa import bits
+from flowqa.agreement.arrays import Floats, Ints
+from flowqa.agreement.votes import Partition
+
+_BLOCK = 2**14
+"""Events at a time, so that the work stays in the processor's cache."""
+_COMMON = 1 / 32
+"""Past this share of the events, a matrix product sums a set sooner than picking its rows does."""
+
+
+def sum_values(
+    splits: Sequence[Partition], events: int, width: int, values: Callable[[slice], Floats]
+) -> list[Floats]:
+    """[pattern, channel] for each partition. `values` gives [channel, event] for some events."""
+    starts = np.cumsum([0, *(len(split.votes.events) for split in splits)])
+    common = [at for at, split in enumerate(splits) if split.votes.events[1] > _COMMON * events]
+    sets = np.stack([bits.full(events), *(splits[at].all_in for at in common)])
+    rows, patterns = [], []
+    for at, split in enumerate(splits):
+        agreed = split.rows[:0] if at in common else bits.rows(split.all_in)
+        rows += [split.rows, agreed]
+        patterns += [starts[at] + split.pattern, np.full(len(agreed), starts[at] + 1)]
+
+    sums, set_sums = np.zeros((width, starts[-1])), np.zeros((len(sets), width))
+    firsts = range(0, events, _BLOCK)
+    for first, (row, pattern) in zip(firsts, _by_block(rows, patterns, len(firsts)), strict=True):
+        block = values(slice(first, first + _BLOCK))
+        members = np.unpackbits(sets[:, first // 8 :], axis=1, count=block.shape[1])
+        set_sums += members.astype(np.float64) @ block.T
+        for total, picked in zip(sums, block.take(row, axis=1), strict=True):
+            np.add.at(total, pattern, picked)
+
+    found = np.split(sums.T.copy(), starts[1:-1])
+    for at, agreed_sums in zip(common, set_sums[1:], strict=True):
+        found[at][1] = agreed_sums
+    for own in found:
+        own[0] = set_sums[0] - own[1:].sum(axis=0)
+    return found
+
+
+def _by_block(rows: list[Ints], patterns: list[Ints], blocks: int) -> list[tuple[Ints, Ints]]:
+    """For each block, the rows that lie in it, counted from its start, and their patterns."""
+    row, pattern = np.concatenate(rows), np.concatenate(patterns)
+    block = row // _BLOCK
+    order = np.argsort(block.astype(np.min_scalar_type(blocks)), kind="stable")
+    ends = np.bincount(block, minlength=blocks).cumsum()
+    parts = (np.split(array[order], ends)[:-1] for array in (row % _BLOCK, pattern))
+    return list(zip(*parts, strict=True))
