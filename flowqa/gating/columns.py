@@ -1,7 +1,7 @@
 """One sample's compensated, scaled and binned columns, worked out once for all its raters."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -57,21 +57,15 @@ class Columns:
     def positions(self, axis: Axis, rows: Subset = None) -> Floats:
         return positions(axis, self.values(axis, rows))
 
-    def cells(
-        self, axes: tuple[Axis, ...], rulers: tuple[grid.Ruler, ...], rows: Subset
-    ) -> NDArray[Any]:
-        """Each event's cell on a grid over two axes, at y * (resolution + 1) + x."""
+    def look_up(
+        self, table: grid.Codes, axes: Sequence[Axis], rulers: Sequence[grid.Ruler], rows: Subset
+    ) -> grid.Codes:
+        """Each event's entry in a table of the cells of a grid over two axes."""
+        x, y = (self._cells(*along, rows) for along in zip(axes, rulers, strict=True))
+        return grid.look_up(table, rulers[0].resolution + 1, x, y)
 
-        def along(index: int) -> grid.Cells:
-            axis, ruler = axes[index], rulers[index]
-            return self.cached((_source(axis), ruler), lambda: grid.cells(self.values(axis), ruler))
-
-        def both() -> np.ndarray:
-            found = np.multiply(along(1), rulers[0].resolution + 1, dtype=np.uint32)
-            found += along(0)
-            return found
-
-        found = self.cached((axes, rulers), both)
+    def _cells(self, axis: Axis, ruler: grid.Ruler, rows: Subset) -> grid.Cells:
+        found = self.cached((_source(axis), ruler), lambda: grid.cells(self.values(axis), ruler))
         return found if rows is None else found.take(rows)
 
     def cached(self, key: Hashable, make: Callable[[], NDArray[Any]]) -> NDArray[Any]:

@@ -1,8 +1,8 @@
 """FlowJo counts on a grid: events and vertices go to cells, and whole cells are in or out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,8 @@ from flowqa.gating.scales import Biex, Floats, Linear, Log, Scale, Table
 from flowqa.gating.strategy import Axis, Rounding
 
 Cells = NDArray[np.uint16]
+Codes = NDArray[np.uint8]
+"""A byte for each cell of a grid, or for each event."""
 MAX_RESOLUTION = 4096
 _DROPPED_BITS = 12
 _BLOCK = 2**15
@@ -67,20 +69,29 @@ def cells(values: Values, ruler: Ruler) -> Cells:
     edges = edges_of(ruler)
     if len(values) < 2048:
         return _search(edges, values)
+    table, found = _buckets(ruler), np.empty(len(values), np.uint16)
     with np.errstate(over="ignore"):
-        keys = values.astype(np.float32, copy=False).view(np.uint32) >> _DROPPED_BITS
-    found = look_up(_buckets(ruler), keys)
+        for block in _blocks(len(values)):
+            keys = values[block].astype(np.float32, copy=False).view(np.uint32) >> _DROPPED_BITS
+            table.take(keys, out=found[block], mode="wrap")
     split = np.flatnonzero(found == _SPLIT)
     found[split] = _search(edges, values[split])
     return found
 
 
-def look_up(table: NDArray[Any], keys: NDArray[np.integer]) -> NDArray[Any]:
-    """`table[keys]`, in blocks, since numpy first widens all the keys that it is given."""
-    found = np.empty(len(keys), table.dtype)
-    for start in range(0, len(keys), _BLOCK):
-        found[start : start + _BLOCK] = table.take(keys[start : start + _BLOCK])
+def look_up(table: Codes, side: int, x: Cells, y: Cells) -> Codes:
+    """`table[y * side + x]`."""
+    found = np.empty(len(x), np.uint8)
+    for block in _blocks(len(x)):
+        keys = np.multiply(y[block], side, dtype=np.uint32)
+        keys += x[block]
+        table.take(keys, out=found[block], mode="wrap")
     return found
+
+
+def _blocks(size: int) -> Iterator[slice]:
+    """They fit the processor's cache. "wrap" spares `take` a copy; no key is out of range."""
+    return (slice(start, start + _BLOCK) for start in range(0, size, _BLOCK))
 
 
 def _search(edges: Floats, values: Values) -> Cells:
@@ -104,7 +115,7 @@ def _buckets(ruler: Ruler) -> Cells:
     return table
 
 
-def raster(polygons: Sequence[Floats], side: int) -> NDArray[np.uint8]:
+def raster(polygons: Sequence[Floats], side: int) -> Codes:
     """The cells inside or on each of up to eight polygons with whole vertices.
 
     A cell is at y * side + x, and has a bit for each polygon, the first one's lowest.

@@ -10,7 +10,6 @@ from threading import Lock
 import numpy as np
 from cachetools import LRUCache, cached
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
 from flowqa.bits import Bits, Mask
 from flowqa.events import Values
@@ -31,12 +30,14 @@ def contains(gate: Shape, sample: Columns, rows: Subset) -> Mask:
     if isinstance(gate, Rectangle):
         return _rectangle(gate, sample, rows)
     if not isinstance(gate, CurlyQuadrant) and gate.grid:
-        return grid.look_up(table_of(gate), sample.cells(gate.axes, rulers_of(gate), rows))
+        return sample.look_up(_joint_table((gate,)), gate.axes, rulers_of(gate), rows).view(
+            np.bool_
+        )
     sieve = _sieve(gate) if isinstance(gate, Polygon) and len(sample) > _FEW else None
     if sieve is None:
         return _exact(gate, [sample.positions(axis, rows) for axis in gate.axes])
     rulers, verdicts = sieve
-    found = grid.look_up(verdicts, sample.cells(gate.axes, rulers, rows))
+    found = sample.look_up(verdicts, gate.axes, rulers, rows)
     unsure = np.flatnonzero(found == _UNSURE)
     near = unsure if rows is None else rows[unsure]
     found[unsure] = _exact(gate, [sample.positions(axis, near) for axis in gate.axes])
@@ -55,10 +56,10 @@ def on_shared_grids(gates: Iterable[Gate], sample: Columns) -> dict[Gate, Bits]:
             groups[type(gate), scaled, gate.axes, gate.grid, gate.rounding].append(gate)
     found: dict[Gate, Bits] = {}
     for group in (group for group in groups.values() if len(group) > 1):
-        cells = sample.cells(group[0].axes, rulers_of(group[0]), None)
+        axes, rulers = group[0].axes, rulers_of(group[0])
         for start in range(0, len(group), 8):
             eight = tuple(group[start : start + 8])
-            joint = grid.look_up(_joint_table(eight), cells)
+            joint = sample.look_up(_joint_table(eight), axes, rulers, None)
             for position, gate in enumerate(eight):
                 bit = 1 << position
                 found[gate] = np.packbits(joint & bit ^ bit if gate.inverted else joint & bit)
@@ -126,7 +127,7 @@ def table_of(gate: Polygon | Ellipsoid) -> Mask:
 
 
 @cached(LRUCache(2**25, len), key=lambda gates: gates, lock=Lock())
-def _joint_table(gates: tuple[Polygon | Ellipsoid, ...]) -> NDArray[np.uint8]:
+def _joint_table(gates: tuple[Polygon | Ellipsoid, ...]) -> grid.Codes:
     """The same for up to eight gates of one kind on one grid, with a bit for each."""
     first, size = gates[0], gates[0].grid
     assert size
@@ -143,7 +144,7 @@ def _joint_table(gates: tuple[Polygon | Ellipsoid, ...]) -> NDArray[np.uint8]:
 
 
 @lru_cache(maxsize=256)
-def _sieve(gate: Polygon) -> tuple[tuple[grid.Ruler, ...], NDArray[np.uint8]] | None:
+def _sieve(gate: Polygon) -> tuple[tuple[grid.Ruler, ...], grid.Codes] | None:
     """A grid that settles all events but those near an exact polygon's edge or the grid's own."""
     points, rulers = corners(gate), []
     for index, axis in enumerate(gate.axes):
