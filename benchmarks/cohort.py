@@ -11,12 +11,13 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 
 from benchmarks.harness import FLOWQA, Row, best, duration, main, process, speedup
-from flowqa.cohort import bins, simulation
+from flowqa.cohort import bins, tree
 from flowqa.cohort.selection import p_values
-from flowqa.cohort.simulation import Plan
 from flowqa.cohort.subtrees import Subtrees
+from flowqa.simulation import cohorts
+from flowqa.simulation.cohorts import Plan
 
-DESIGNS = {"flowbin": simulation.tubes, "spade": simulation.visits}
+DESIGNS = {"flowbin": cohorts.tubes, "spade": cohorts.visits}
 
 
 def rows(work: Path, quick: bool) -> Iterator[Row]:
@@ -26,7 +27,8 @@ def rows(work: Path, quick: bool) -> Iterator[Row]:
 
 def _steps(quick: bool) -> Iterator[Row]:
     rng = np.random.default_rng(0)
-    subtrees, classes = Subtrees(simulation.random_tree(443, 0)), np.arange(148) % 2
+    grown = tree.grow(np.random.default_rng(0).random((443, 2)), 443, 0)
+    subtrees, classes = Subtrees(grown.parents), np.arange(148) % 2
     change = rng.normal(size=(148, 443))
     ours = best(lambda: p_values(subtrees.sums(change), classes))
 
@@ -57,7 +59,7 @@ def _talks(work: Path, quick: bool) -> Iterator[Row]:
     }
     env = {"FLOWQA_STORE": str(work / "talks"), "FLOWQA_WORKERS": "2"}
     for method, own in plans.items():
-        sheet = simulation.write(work / method, DESIGNS[method](own))
+        sheet = cohorts.write(work / method, DESIGNS[method](own))
         process([*FLOWQA, "import", work / method / "events", "--run", method], env)
         command = ["cohort", method, "--method", method, "--sheet", sheet, "--nodes", "443"]
         done = process([*FLOWQA, *command], env)

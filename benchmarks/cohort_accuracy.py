@@ -10,8 +10,8 @@ import pandas as pd
 import flowqa
 from benchmarks.cohort import DESIGNS
 from benchmarks.harness import FLOWQA, Row, main, process
-from flowqa.cohort import simulation
-from flowqa.cohort.simulation import Plan
+from flowqa.simulation import cohorts
+from flowqa.simulation.cohorts import Plan
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 PLANTED = {
@@ -36,7 +36,7 @@ def _planted(work: Path, quick: bool) -> Iterator[Row]:
             scores = []
             for seed in range(1000 + 10 * at, 1000 + 10 * at + (1 if quick else 3)):
                 name, own = f"{method}{seed}", replace(plan, seed=seed)
-                sheet = simulation.write(work / name, design(own))
+                sheet = cohorts.write(work / name, design(own))
                 _import(work, work / name / "events", name)
                 store = work / "store"
                 found = flowqa.classify_cohort(name, method, sheet, permutations=19, store=store)

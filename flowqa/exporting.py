@@ -4,9 +4,8 @@ import filecmp
 import io
 import shutil
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Literal, get_args
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -21,7 +20,7 @@ from flowqa.formats.clr import write_clr
 from flowqa.formats.gatingml_writer import write_gatingml
 from flowqa.formats.spreadsheet import to_csv
 from flowqa.intake.stems import stem
-from flowqa.model import Call, Rule, new_id
+from flowqa.model import Call, new_id
 from flowqa.review import Review
 from flowqa.review.review import NO_CALLS
 from flowqa.words import listed
@@ -106,25 +105,26 @@ def _write_gates(review: Review, folder: Path) -> Iterator[_Row]:
 
 
 def _write_calls(review: Review, folder: Path, source: Source) -> Iterator[_Row]:
-    sources: list[tuple[str, Callable[[str], list[Call]]]]
-    if source == "raters":
-        sources = [(review.name(r), partial(review.calls, rater=r.id)) for r in review.raters]
-    else:
-        rule: Rule | None = "adjudicated" if source == "adjudicated" else None
-        sources = [(source, partial(review.consensus_calls, rule=rule))]
-    stems = _sample_stems(review)
-    for (name, calls_on), own in zip(sources, file_names(n for n, _ in sources), strict=True):
-        for sample in review.samples:
-            if calls := calls_on(sample.id):
+    names = [review.name(rater) for rater in review.raters] if source == "raters" else [source]
+    folders, stems = file_names(names), _sample_stems(review)
+    for sample in review.samples:
+        for name, own, calls in zip(names, folders, _calls(review, sample.id, source), strict=True):
+            if calls:
                 file = f"{own}/{stems[sample.id]}.csv"
+                labelled = [replace(call, path=(review.label(call.path),)) for call in calls]
                 (folder / own).mkdir(exist_ok=True)
                 with (folder / file).open("wb") as stream:
-                    write_clr(
-                        stream,
-                        [replace(c, path=(review.label(c.path),)) for c in calls],
-                        sample.events or 0,
-                    )
+                    write_clr(stream, labelled, sample.events or 0)
                 yield name, sample.name, file, ""
+
+
+def _calls(review: Review, sample: str, source: Source) -> Iterator[list[Call]]:
+    """Each rater's calls on the sample, or else the one result's."""
+    if source == "raters":
+        review.prefetch(review.entries(sample))
+        yield from (review.calls(sample, rater.id) for rater in review.raters)
+    else:
+        yield review.consensus_calls(sample, "adjudicated" if source == "adjudicated" else None)
 
 
 def _sample_stems(review: Review) -> dict[str, str]:

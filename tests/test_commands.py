@@ -1,6 +1,7 @@
 import io
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from click.testing import CliRunner
 import flowqa
 from flowqa.cli import command_line
 from flowqa.exporting import file_names
+from flowqa.formats.fcs_writer import write_fcs
 from flowqa.tables import catalog
 from tests.runs import call, make_review, make_sample
 
@@ -54,6 +56,7 @@ def test_what_does_not_exist_is_named(run):
     assert '"Z" was not found' in cli("configure", run, "--reference", "Z", code=1)
     assert "never vote" in cli("configure", run, "--panel", "Thresholds", code=1)
     assert "from 0.01 to 1" in cli("configure", run, "--threshold", "nan", code=1)
+    assert "in .html" in cli("report", run, "--out", "report.pdf", code=1)
     assert "no rule" in cli("configure", run, "--rule", "best", code=1)
     assert len(flowqa.list_runs(run)) == 1
 
@@ -74,6 +77,24 @@ def test_an_export_imports_again_to_the_same_scores(run, study, tmp_path):
     keys = ["sample", "population", "rater"]
     first, second = (flowqa.table(r, "scores").set_index(keys).sort_index() for r in (run, "again"))
     pd.testing.assert_frame_equal(first, second)
+
+
+def test_samples_of_any_name_export_and_import_onto_themselves(store, tmp_path):
+    names = ["p1/tube.fcs", "p2/tube.fcs", "a.csv.FCS", "c.1.lmd", "Müller γ.fcs", "t (2).fcs"]
+    for at, name in enumerate(names):
+        path = tmp_path / "in" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_fcs(path, np.random.default_rng(at).random((20, 2), np.float32), ["FSC", "SSC"])
+    flowqa.import_files(tmp_path / "in", "again")
+    samples = flowqa.open_run("again").samples
+    calls = {s.id: [call(("IFNγ+",), np.arange(20) <= at)] for at, s in enumerate(samples)}
+    make_review(store, samples, {"Zoë": calls}, name="first")
+    written = flowqa.export("first", tmp_path / "out")
+    stems = {Path(file).relative_to(tmp_path / "out" / "Zoë").stem for file in written["file"]}
+    assert stems == {"p1_tube", "p2_tube", "a", "c.1", "Müller γ", "t (2)"}
+    flowqa.import_files(tmp_path / "out", "again")
+    first, again = (printed("table", run, "counts") for run in ("first", "again"))
+    pd.testing.assert_frame_equal(first, again)
 
 
 def test_an_export_never_replaces_other_files_unasked(run, tmp_path):
@@ -97,6 +118,7 @@ def test_names_cannot_lead_an_export_out_of_its_folder(store, tmp_path):
     files = list((tmp_path / "deep").rglob("*.csv"))
     assert len(files) == len(names) and all(file.parent.parent == out for file in files)
     assert file_names(["a", "A", "a (2)"]) == ["a", "A (2)", "a (2) (2)"]
+    assert file_names(["é", "e\u0301"]) == ["é", "é (2)"]
 
 
 @pytest.mark.parametrize(

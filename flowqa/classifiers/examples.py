@@ -16,7 +16,7 @@ from flowqa.classifiers.tube import Tube
 from flowqa.gating.display import display_values, top_of_scatter
 from flowqa.gating.outline import outline
 from flowqa.gating.strategy import Gate, Shape
-from flowqa.model import Names
+from flowqa.model import Names, Sample
 
 
 @dataclass(frozen=True)
@@ -55,15 +55,15 @@ class Marks:
 
 @dataclass(frozen=True)
 class Example:
-    name: str
-    metadata: Mapping[str, str]
+    sample: Sample
     channels: tuple[str, ...]
     values: np.ndarray
     weights: np.ndarray
     """The number of the sample's events that each drawn event stands for."""
     marks: Mapping[Names, Marks]
-    studied: Any = field(default=None)
+    studied: Any = None
     """What the method's own `study` made of the whole sample, if it has one."""
+    markers: Mapping[str, str] = field(default_factory=dict)
 
 
 def nearest_ancestor(path: Names, known: Mapping[Names, object]) -> Names:
@@ -97,10 +97,7 @@ def draw_example(
     }
     channels = tube.display.channels
     values = display_values(tube.display, tube.events.take(rows), channels)
-    sample = tube.sample
-    return Example(
-        sample.name, sample.metadata, channels, values, 1 / chances[rows], marks, studied
-    )
+    return Example(tube.sample, channels, values, 1 / chances[rows], marks, studied, tube.markers)
 
 
 def _outline(gate: Gate, tube: Tube) -> Outline | None:

@@ -23,7 +23,7 @@ from flowqa.classifiers.record import experiment_name
 from flowqa.classifiers.similar import sketch_of
 from flowqa.classifiers.tasks import Lesson, Task, channels_of, check, lessons_of, macro_f1, pooled
 from flowqa.classifiers.training import enter, prepare
-from flowqa.classifiers.tube import Tube, is_control
+from flowqa.classifiers.tube import Tube
 from flowqa.errors import InputError, Unavailable
 from flowqa.model import Contents, Names, Revision, Sample
 from flowqa.progress import Progress, part, silent
@@ -91,7 +91,7 @@ def _on_series(trial: tuple[Options, int]) -> tuple[str, float, float, float]:
     options, group = trial
     first, *others = (series.series_file(group, n, options.seed) for n in range(1, 6))
     weights, every = np.ones(len(first.truth)), np.ones(len(first.truth), bool)
-    example = Example(first.name, {}, series.CHANNELS, first.values, weights, {})
+    example = Example(Sample(first.name, first.name), series.CHANNELS, first.values, weights, {})
     rule = seven.fit_pool(
         Lesson(example, first.values, weights, first.truth, every, every), options
     )
@@ -167,7 +167,7 @@ def _training_sets(setting: object, training: list[Example]) -> list[list[Exampl
     if setting == "one file":
         return [[example] for example in training[:6]]
     if setting == "controls only":
-        controls = [example for example in training if is_control(example.metadata)]
+        controls = [example for example in training if example.sample.is_control]
         return [controls] if controls else []
     return [training]
 
@@ -214,7 +214,7 @@ def _batches(review: Review, progress: Progress) -> pd.DataFrame:
 
 def _sketch(task: tuple[Sample, Files]) -> Sketch:
     sample, files = task
-    return sketch_of(Tube(sample, files.path(sample.file or ""), {}))
+    return sketch_of(Tube(sample, files, {}))
 
 
 def _from_first(sketches: Sequence[Sketch]) -> np.ndarray:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from flowqa import bits, parallel
@@ -16,6 +15,7 @@ from flowqa.model import Names, Sample
 from flowqa.progress import Progress
 from flowqa.review import Entry, Review
 from flowqa.review.review import NO_CALLS, NO_EVENTS
+from flowqa.store.files import Files
 
 POOLED_EVENTS = 40_000
 """Events drawn from each side of each gate, over all samples."""
@@ -50,11 +50,6 @@ def common_scales(samples: Sequence[Sample]) -> dict[str, Scale]:
     """Each channel's commonest display scale, so that equal values mean the same in all files."""
     found = Counter((a.channel, a.scale) for s in samples if s.display for a in s.display.axes)
     return {channel: scale for (channel, scale), _ in reversed(found.most_common()) if scale}
-
-
-def file_of(review: Review, sample: Sample) -> Path:
-    assert sample.file
-    return review.store.files.path(sample.file)
 
 
 def agreed(review: Review, sample: Sample) -> dict[Names, Agreed]:
@@ -97,7 +92,7 @@ def _own_channels(review: Review, panel: Sequence[Entry]) -> tuple[str, ...]:
 @dataclass(frozen=True)
 class _Reading:
     sample: Sample
-    file: Path
+    files: Files
     agreed: dict[Names, Agreed]
     scales: dict[str, Scale]
     each: int
@@ -119,12 +114,12 @@ class _Readings(Sequence[_Reading]):
     def __getitem__(self, index: Any) -> Any:
         sample = self.samples[index]
         each = min(max(POOLED_EVENTS // len(self), LEAST_EACH), MOST_EACH)
-        file, found = file_of(self.review, sample), agreed(self.review, sample)
-        return _Reading(sample, file, found, self.scales, each, self.options)
+        found = agreed(self.review, sample)
+        return _Reading(sample, self.review.store.files, found, self.scales, each, self.options)
 
 
 def _read(reading: _Reading) -> Example:
-    tube = Tube(reading.sample, reading.file, reading.scales)
+    tube = Tube(reading.sample, reading.files, reading.scales)
     study = getattr(METHODS[reading.options.method].module, "study", None)
     studied = study(tube, reading.agreed, reading.options) if study else None
     return draw_example(tube, reading.agreed, reading.each, reading.options.seed, studied)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from flowqa.classifiers.methods import Options
 from flowqa.classifiers.regions import Region, typical_gate
 from flowqa.classifiers.tasks import Lesson, Task, pooled
-from flowqa.classifiers.tube import Scene, Verdict, is_control
+from flowqa.classifiers.tube import Scene, Verdict
 from flowqa.errors import Unavailable
 
 RESPONSE = 0.02
@@ -23,9 +23,7 @@ def response_column(lessons: Sequence[Lesson]) -> int | None:
     """
     parents = [one for lesson in lessons if len((one := lesson.parent()).labels)]
     shares = [np.average(one.labels > 0, weights=one.weights) for one in parents]
-    resting = [
-        s for s, one in zip(shares, parents, strict=True) if is_control(one.example.metadata)
-    ]
+    resting = [s for s, one in zip(shares, parents, strict=True) if one.example.sample.is_control]
     if not any(shares) or np.median(resting or [min(shares)]) > RESPONSE:
         return None
     pool = pooled(parents)

@@ -122,9 +122,10 @@ def _local(
 
 
 def fit(task: Task, lessons: Sequence[Lesson], options: Options) -> Neighbours:
-    voters = (
-        Voter(e.name, e.metadata.get(options.match, ""), e.studied.sketch, e.studied.locals[path])
-        for e in (lesson.example for lesson in lessons)
-        for path in task.paths
-    )
+    [path] = task.paths
+    voters = []
+    for example in (lesson.example for lesson in lessons):
+        sample, studied = example.sample, example.studied
+        group = sample.metadata.get(options.match, "")
+        voters.append(Voter(sample.name, group, studied.sketch, studied.locals[path]))
     return Neighbours(tuple(voters), options.neighbours, options.match)

@@ -15,11 +15,12 @@ from flowqa import bits
 from flowqa.classifiers.examples import Example, nearest_ancestor
 from flowqa.classifiers.methods import METHODS, Options
 from flowqa.classifiers.record import Outcome
-from flowqa.classifiers.tasks import Task, channels_of, check, join_exclusive, lessons_of
-from flowqa.classifiers.tube import Rule, Scene, Tube, Verdict
+from flowqa.classifiers.tasks import Lesson, Task, channels_of, check, join_exclusive, lessons_of
+from flowqa.classifiers.tube import Rule, Scene, Tube, Verdict, marker_key
 from flowqa.errors import InputError, Unavailable
 from flowqa.gating.scales import Scale
-from flowqa.model import Call, Names, Sample
+from flowqa.model import Call, Names
+from flowqa.words import listed
 
 R = TypeVar("R", bound=Rule)
 FORMAT = 1
@@ -29,6 +30,16 @@ MOST_BYTES = 2**30
 class Step(Struct, Generic[R], frozen=True):
     task: Task
     rule: R
+    markers: dict[str, tuple[str, ...]] = {}
+    """The markers that each of the task's channels had in training, where they were named."""
+
+    def restained(self, tube: Tube) -> str:
+        """A doubt, where a channel holds another marker. It may only be spelt otherwise."""
+        for channel, known in self.markers.items():
+            own = tube.markers.get(channel)
+            if own and known and marker_key(own) not in map(marker_key, known):
+                return f"{channel} is {own} here, but was {listed(known, 'or')} in training."
+        return ""
 
 
 class Model(Struct, Generic[R], frozen=True):
@@ -43,10 +54,6 @@ class Model(Struct, Generic[R], frozen=True):
     format: int = FORMAT
     record: str = ""
     """The digest of its rater's record. So two raters with one model never share a digest."""
-
-    def has_seen(self, sample: Sample, identity: str) -> bool:
-        # The earliest models name their training samples by file.
-        return identity in self.samples or f"{sample.file}:{sample.dataset}" in self.samples
 
 
 def fit_model(
@@ -72,12 +79,20 @@ def fit_model(
                 refused[path] = str(error)
         for task in join_exclusive(tasks, examples) if method.siblings else tasks:
             try:
-                rule = method.module.fit(task, lessons_of(task, examples), options)
-                trained.update(dict.fromkeys(task.paths, Step(task, rule)))
+                lessons = lessons_of(task, examples)
+                step = Step(
+                    task, method.module.fit(task, lessons, options), _markers(task, lessons)
+                )
+                trained.update(dict.fromkeys(task.paths, step))
             except Unavailable as error:
                 refused.update(dict.fromkeys(task.paths, str(error)))
     steps = tuple(step for path, step in trained.items() if path == step.task.paths[0])
     return Model(options, samples, scales, steps, tuple(refused.items()))
+
+
+def _markers(task: Task, lessons: Sequence[Lesson]) -> dict[str, tuple[str, ...]]:
+    named = [lesson.example.markers for lesson in lessons]
+    return {c: tuple(sorted({own[c] for own in named if c in own})) for c in task.channels}
 
 
 def predict(
@@ -103,7 +118,7 @@ def predict(
             continue
         inherited = "Its parent is in doubt." if task.within in doubted else ""
         for path, own in zip_longest(task.paths, verdict.doubts):
-            if doubt := own or inherited:
+            if doubt := step.restained(tube) or own or inherited:
                 doubted.add(path)
             rows, parent = called[tube][path], called[tube][task.within]
             mask = np.zeros(len(tube), bool)

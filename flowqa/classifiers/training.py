@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -14,7 +13,7 @@ from flowqa.classifiers.folds import identities, plan_folds
 from flowqa.classifiers.methods import METHODS, Options
 from flowqa.classifiers.record import Outcome, Round, record_name
 from flowqa.classifiers.trained import Model, fit_model, load_model, predict, save_model
-from flowqa.classifiers.tube import Tube, is_control
+from flowqa.classifiers.tube import Tube
 from flowqa.errors import InputError, Unavailable
 from flowqa.formats.sample_sheet import for_samples
 from flowqa.gating.scales import Scale
@@ -120,7 +119,7 @@ def apply_model(
     model = load_model(source.store.files.path(trained.model).read_bytes())
     _check_metadata(review, model.options)
     identity = identities(review)
-    unseen = [s for s in review.samples if s.file and not model.has_seen(s, identity[s.id])]
+    unseen = [s for s in review.samples if s.file and identity[s.id] not in model.samples]
     if not unseen:
         raise Unavailable(f"{trained.name} was trained on every sample of this run.")
     simulated = " (simulated)" if source.contents.simulated else ""
@@ -164,7 +163,7 @@ def _described(contents: Contents, sheet: Sheet) -> Contents:
 
 def _check_metadata(review: Review, options: Options) -> None:
     remedy = "Add it in Settings, or with a sample sheet."
-    if options.method == "referential" and not any(is_control(s.metadata) for s in review.samples):
+    if options.method == "referential" and not any(s.is_control for s in review.samples):
         raise Unavailable(f'referential needs a sample whose "control" column is true. {remedy}')
     if options.match and not any(options.match in sample.metadata for sample in review.samples):
         raise InputError(f'No sample has the metadata column "{options.match}". {remedy}')
@@ -188,21 +187,20 @@ class _Calling:
     model: Model
     sample: Sample
     controls: list[Sample]
-    files: dict[str, Path]
-    stored: Files
+    files: Files
 
 
 def _classify(calling: _Calling) -> tuple[calls.Packed, tuple[Outcome, ...]]:
     samples = {sample.id: sample for sample in (calling.sample, *calling.controls)}
-    tubes = {key: Tube(s, calling.files[key], calling.model.scales) for key, s in samples.items()}
+    tubes = {key: Tube(s, calling.files, calling.model.scales) for key, s in samples.items()}
     controls = [tubes[control.id] for control in calling.controls]
     made, outcomes = predict(calling.model, tubes[calling.sample.id], controls)
-    return calls.pack(made, calling.stored), tuple(outcomes)
+    return calls.pack(made, calling.files), tuple(outcomes)
 
 
 def controls_for(sample: Sample, samples: Sequence[Sample]) -> list[Sample]:
     """Those of its own visit, else its subject's, else any. Only their events are read."""
-    controls = [one for one in samples if one.file and is_control(one.metadata)]
+    controls = [one for one in samples if one.file and one.is_control]
     for columns in (("subject", "class", "visit"), ("subject",)):
         own = [
             c for c in controls if all(c.metadata.get(k) == sample.metadata.get(k) for k in columns)
@@ -243,8 +241,7 @@ def _call(
 def _calling(review: Review, model: Model, sample: Sample) -> _Calling:
     reads_controls = METHODS[model.options.method].controls
     controls = controls_for(sample, review.samples) if reads_controls else []
-    files = {one.id: panel.file_of(review, one) for one in (sample, *controls)}
-    return _Calling(model, sample, controls, files, review.store.files)
+    return _Calling(model, sample, controls, review.store.files)
 
 
 def _nothing_called(outcomes: Sequence[Outcome]) -> str:

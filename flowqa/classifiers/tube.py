@@ -1,8 +1,8 @@
 """A sample's events as the methods read them, and what a fitted rule makes of them."""
 
+import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -12,22 +12,24 @@ from flowqa.formats.fcs import read_events
 from flowqa.gating.display import Display, choose_display, display_values, is_time, linear_values
 from flowqa.gating.scales import Scale
 from flowqa.model import Sample
+from flowqa.store.files import Files
 
 T = TypeVar("T")
 OTHER_INSTRUMENT = 50
 """A channel whose range differs by this factor is in other units, and keeps its own scale."""
 
 
-def is_control(metadata: Mapping[str, str]) -> bool:
-    return metadata.get("control") == "true"
+def marker_key(marker: str) -> str:
+    """Equal for spellings of one marker, such as "HLA-DR" and "hla dr"."""
+    return re.sub(r"[\W_]", "", marker.casefold())
 
 
 class Tube:
     """Values have the sample's own compensation and the model's scales."""
 
-    def __init__(self, sample: Sample, file: Path, scales: Mapping[str, Scale]) -> None:
+    def __init__(self, sample: Sample, files: Files, scales: Mapping[str, Scale]) -> None:
         self.sample = sample
-        self.events = read_events(file, sample.dataset, sample.name)
+        self.events = read_events(files.path(sample.file or ""), sample.dataset, sample.name)
         own = sample.display or choose_display(self.events.header)
         self.display = Display(
             tuple(
@@ -36,6 +38,7 @@ class Tube:
             )
         )
         self.measured = tuple(name for name in own.channels if not is_time(name))
+        self.markers = {c.name: c.marker for c in self.events.header.channels if c.marker}
         self._kept: dict[Hashable, Any] = {}
 
     def __len__(self) -> int:

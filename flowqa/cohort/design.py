@@ -26,12 +26,12 @@ class Specimen:
 
     @property
     def controls(self) -> tuple[Sample, ...]:
-        return tuple(filter(is_control, self.samples))
+        return tuple(sample for sample in self.samples if sample.is_control)
 
     @property
     def stained(self) -> tuple[Sample, ...]:
         """Stained or stimulated: all that are not controls."""
-        return tuple(sample for sample in self.samples if not is_control(sample))
+        return tuple(sample for sample in self.samples if not sample.is_control)
 
     @property
     def name(self) -> str:
@@ -41,10 +41,6 @@ class Specimen:
     @property
     def columns(self) -> dict[str, str | None]:
         return {"subject": self.subject, "class": self.label or None, "visit": self.visit or None}
-
-
-def is_control(sample: Sample) -> bool:
-    return sample.metadata.get("control") == "true"
 
 
 def specimens(samples: Iterable[Sample]) -> list[Specimen]:

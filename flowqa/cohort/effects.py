@@ -50,8 +50,8 @@ def stimulations(samples: Sequence[Sample]) -> list[Stimulation]:
     for specimen in specimens(samples):
         conditions: dict[str, list[int]] = {}
         for sample in specimen.stained:
-            columns = {key.casefold(): value for key, value in sample.metadata.items()}
-            conditions.setdefault(columns.get("condition", _STIMULATED), []).append(row[sample.id])
+            condition = sample.metadata.get("condition", _STIMULATED)
+            conditions.setdefault(condition, []).append(row[sample.id])
         controls = [row[sample.id] for sample in specimen.controls]
         found += [Stimulation(specimen, name, rows, controls) for name, rows in conditions.items()]
     return found

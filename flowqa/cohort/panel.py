@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from flowqa.classifiers.tube import marker_key
 from flowqa.cohort.design import Specimen, check_controls
 from flowqa.cohort.options import Options
-from flowqa.cohort.tubes import Tube, find_markers, key, shared_markers
+from flowqa.cohort.tubes import Tube, find_markers, shared_markers
 from flowqa.errors import InputError
 from flowqa.words import listed
 
@@ -98,7 +99,7 @@ def _stain(
 def _counterpart(tube: Tube, marker: str, control: Tube, shared: Sequence[str]) -> str:
     """By detector or marker. Tables of events may name neither: then by dye, then by position."""
     for other, channel in control.channels.items():
-        if key(channel) == key(tube.channels[marker]):
+        if marker_key(channel) == marker_key(tube.channels[marker]):
             return other
     if marker in control.channels:
         return marker
@@ -106,9 +107,9 @@ def _counterpart(tube: Tube, marker: str, control: Tube, shared: Sequence[str]) 
     same_dye = [other for other in theirs if _dye(other) and _dye(other) == _dye(marker)]
     if len(same_dye) == 1:
         return same_dye[0]
-    nameless = all(key(m) == key(tube.channels[m]) for m in ours)
+    nameless = all(marker_key(m) == marker_key(tube.channels[m]) for m in ours)
     return theirs[ours.index(marker)] if nameless and len(ours) == len(theirs) else ""
 
 
 def _dye(marker: str) -> str:
-    return key("".join(re.split(r"[-_ ]", marker)[1:][-1:]))
+    return marker_key("".join(re.split(r"[-_ ]", marker)[1:][-1:]))

@@ -41,8 +41,7 @@ def _excluded(sample: Sample) -> Sample:
 def _described(sample: Sample, columns: dict[str, str]) -> Sample:
     # An empty class asks for a prediction, so an earlier sheet's class must not show through.
     earlier = {key: value for key, value in sample.metadata.items() if key not in _DESIGN}
-    given = {k.casefold() if k.casefold() in _DESIGN else k: v for k, v in columns.items()}
-    return replace(sample, metadata=earlier | given)
+    return replace(sample, metadata=earlier | columns)
 
 
 def with_metadata(contents: Contents, described: Sequence[Sample]) -> Contents:

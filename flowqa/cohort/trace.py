@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from flowqa import parallel
 from flowqa.bits import Mask
 from flowqa.cohort.bin_table import event_bins
-from flowqa.cohort.design import is_control
 from flowqa.cohort.options import Options
 from flowqa.cohort.result import Result
 from flowqa.cohort.selection import Floats
@@ -75,7 +74,9 @@ def _bins(
     summary = result.summary
     centres = np.split(result.arrays["centres"], np.cumsum(result.arrays["centre_counts"]))
     wanted = {
-        at: specimen.samples if summary.measured else sorted(specimen.samples, key=is_control)
+        at: specimen.samples
+        if summary.measured
+        else sorted(specimen.samples, key=lambda s: s.is_control)
         for at, specimen in enumerate(summary.cohort)
         if any(only in (None, sample.id) for sample in specimen.samples)
     }

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from flowqa.cohort.design import is_control
+from flowqa.classifiers.tube import marker_key
 from flowqa.errors import InputError
 from flowqa.events import Header, Values
 from flowqa.formats.fcs import read_events, read_headers
@@ -21,11 +21,6 @@ from flowqa.words import listed
 
 FEWEST_EVENTS = 20
 _BOOKKEEPING = re.compile(r"(event|cell|file|sample|orig)?(s|id|index|count|no|num|number|length)?")
-
-
-def key(marker: str) -> str:
-    """Equal for spellings of one marker, such as "HLA-DR" and "hla dr"."""
-    return re.sub(r"[\W_]", "", marker.casefold())
 
 
 @dataclass(frozen=True)
@@ -95,21 +90,23 @@ def _open(files: Files, sample: Sample, spelling: dict[str, str]) -> Tube:
             f"The sample {sample.name} has only {header.events} events, and at least "
             f"{FEWEST_EVENTS} are needed. Take it out of the sample sheet."
         )
-    channels = {spelling.setdefault(key(m), m): channel for m, channel in _markers(header).items()}
+    channels = {
+        spelling.setdefault(marker_key(m), m): channel for m, channel in _markers(header).items()
+    }
     display = sample.display or choose_display(header)
-    control = is_control(sample)
+    control = sample.is_control
     return Tube(sample.name, control, path, sample.dataset, header.events, display, channels)
 
 
 def _markers(header: Header) -> dict[str, str]:
     """A channel without a marker goes by its own name; a repeated marker adds its channel's."""
     named = {
-        channel.name: channel.marker if key(channel.marker) else channel.name
+        channel.name: channel.marker if marker_key(channel.marker) else channel.name
         for channel in header.channels
-        if not is_time(channel.name) and not _BOOKKEEPING.fullmatch(key(channel.name))
+        if not is_time(channel.name) and not _BOOKKEEPING.fullmatch(marker_key(channel.name))
     }
-    uses = Counter(map(key, named.values()))
-    return {(m if uses[key(m)] == 1 else f"{m} ({c})"): c for c, m in named.items()}
+    uses = Counter(map(marker_key, named.values()))
+    return {(m if uses[marker_key(m)] == 1 else f"{m} ({c})"): c for c, m in named.items()}
 
 
 def common_markers(tubes: Sequence[Tube]) -> list[str]:
@@ -128,11 +125,18 @@ def common_markers(tubes: Sequence[Tube]) -> list[str]:
 
 def find_markers(asked: Iterable[str], tubes: Sequence[Tube]) -> list[str]:
     """The markers that the user named, by marker or by channel."""
-    known = {key(marker): marker for tube in tubes for marker in tube.channels}
+    known = {marker_key(marker): marker for tube in tubes for marker in tube.channels}
     found = []
     for name in asked:
-        on_it = {m for tube in tubes for m, c in tube.channels.items() if key(c) == key(name)}
-        if not (markers := [known[key(name)]] if key(name) in known else sorted(on_it)):
+        on_it = {
+            m
+            for tube in tubes
+            for m, c in tube.channels.items()
+            if marker_key(c) == marker_key(name)
+        }
+        if not (
+            markers := [known[marker_key(name)]] if marker_key(name) in known else sorted(on_it)
+        ):
             choices = listed([*known.values()], "or", 60)
             raise InputError(f'No sample has the marker "{name}". Choose {choices}.')
         found += markers

@@ -104,7 +104,8 @@ def _sweep(store: Store) -> set[str]:
                 files -= references.files(contents)
                 gatings -= references.gatings(contents)
         _drop(cursor, gatings)
-        for name in files - references.bitsets(cursor):
+        files -= references.bitsets(cursor)
+        for name in files:
             _remove(store.files.folder / name)
         in_use = {name for name in files & doomed.keys() if (store.files.folder / name).exists()}
         caches = [path for path in store.folder.glob("cache/*") if path.name not in runs]

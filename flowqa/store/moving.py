@@ -119,16 +119,15 @@ def _take_calls(zipped: ZipFile, store: Store, gatings: dict[str, Packed]) -> di
 
 def _check_gating(store: Store, gating: Packed) -> None:
     try:
-        whole = 0 <= zstandard.frame_content_size(gating.gates) <= limits.XML_BYTES and len(
-            codec.decode(gating.gates, tuple[Gate | None, ...])
-        ) == len(gating.infos)
+        if not 0 <= zstandard.frame_content_size(gating.gates) <= limits.XML_BYTES:
+            raise BadZipFile
+        if len(codec.decode(gating.gates, tuple[Gate | None, ...])) != len(gating.infos):
+            raise BadZipFile
         for position, info in enumerate(gating.infos):
             if info.has_bits:
                 bitsets.read((store.files.path(gating.bitsets or ""), position))
     except (zstandard.ZstdError, StoreError) as error:
         raise BadZipFile from error
-    if not whole:
-        raise BadZipFile
 
 
 def _rater_ids(store: Store, revisions: list[Revision]) -> dict[str, str]:

@@ -13,6 +13,7 @@ from flowqa.classifiers.methods import METHODS, Options
 from flowqa.classifiers.trained import load_model, save_model
 from flowqa.cli import command_line
 from flowqa.errors import InputError, Unavailable
+from flowqa.events import Channel
 from flowqa.model import Sample
 from flowqa.review import Review
 from flowqa.simulation import protocol
@@ -100,6 +101,18 @@ def test_training_events_sent_again_in_another_file_are_never_called(store):
     assert later.sample("blinded").file != first.sample("a").file
     later = Review(store, training.apply_model(later, review, "pnn", author="test"))
     assert set(outcomes(later)["sample"]) == {"new.fcs"}
+
+
+def test_a_channel_that_holds_another_marker_is_doubted(store):
+    samples, calls = [], {}
+    for seed, marker in enumerate(("HLA-DR", "hla dr", "", "CD19")):
+        values, labels = clusters(seed, events=600)
+        channels = [Channel("FITC", marker), Channel("PE", f"Other {seed}"), Channel("APC")]
+        samples.append(make_sample(store, str(seed), values, channels))
+        calls[str(seed)] = [call(("High",), labels % 2 == 1, channels=("FITC",))]
+    review = trained(make_review(store, samples, {"A": calls}), "pnn", ["0"], events=100)
+    doubts = outcomes(review)["doubt"].tolist()
+    assert doubts == ["", "", "FITC is CD19 here, but was HLA-DR in training."]
 
 
 def test_two_raters_with_one_model_keep_their_own_records(store):

@@ -15,8 +15,8 @@ from flowqa.cli import command_line
 from flowqa.cohort import bins
 from flowqa.cohort.options import Options
 from flowqa.cohort.pipeline import analyse
-from flowqa.cohort.simulation import Plan, tubes
 from flowqa.cohort.tubes import open_tubes
+from flowqa.simulation.cohorts import Plan, tubes
 from flowqa.tables.cohort import result
 from tests.cohort.cohorts import stored
 

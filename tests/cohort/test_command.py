@@ -10,7 +10,7 @@ from click.testing import CliRunner
 import flowqa
 from flowqa import bits
 from flowqa.cli import command_line
-from flowqa.cohort.simulation import Plan, tubes, visits, write
+from flowqa.simulation.cohorts import Plan, tubes, visits, write
 from flowqa.store import Store
 from tests.browser import Server
 from tests.runs import call, make_review, make_sample
@@ -83,7 +83,7 @@ def test_clusters_enter_as_an_algorithm_and_are_scored_against_the_panel(store):
     ]
     gated = {one.name: [call(("IFNg+",), one.planted)] for one in simulated}
     make_review(store, samples, {"A": gated, "B": gated}, name="gated")
-    with pytest.raises(flowqa.FlowQAError, match='already has a rater "a"'):
+    with pytest.raises(flowqa.FlowQAError, match='already has a rater "A"'):
         flowqa.classify_cohort("gated", "spade", enter_as="a")
     flowqa.classify_cohort("gated", "spade", enter_as="Tree", nodes=20, permutations=19)
     review = flowqa.open_run("gated")

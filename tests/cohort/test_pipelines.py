@@ -8,10 +8,10 @@ from msgspec import structs
 
 from flowqa.cohort.options import Options
 from flowqa.cohort.pipeline import analyse
-from flowqa.cohort.simulation import Plan, tubes, visits
 from flowqa.cohort.trace import trace
 from flowqa.errors import InputError
 from flowqa.events import Channel
+from flowqa.simulation.cohorts import Plan, tubes, visits
 from tests.cohort.cohorts import located, stored
 
 SMALL = Plan(cases=2, healthy=2, events=200, tubes=2)

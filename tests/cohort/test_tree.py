@@ -8,8 +8,11 @@ from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
 from flowqa.cohort import tree as trees
-from flowqa.cohort.simulation import random_tree
 from flowqa.cohort.subtrees import Subtrees
+
+
+def random_tree(nodes, seed):
+    return trees.grow(np.random.default_rng(seed).random((nodes, 2)), nodes, seed).parents
 
 
 def pieces(parents, cuts):

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from flowqa.bits import Mask
-from flowqa.cohort.tree import grow
 from flowqa.events import Channel, Values
 from flowqa.formats.fcs_writer import write_fcs
 
@@ -99,7 +98,7 @@ def write(folder: Path, samples: Iterator[Simulated]) -> Path:
     """Write the FCS files into `folder`/events, and give the sample sheet beside that."""
     (folder / "events").mkdir(parents=True, exist_ok=True)
     sheet = folder / "sheet.csv"
-    with sheet.open("w", newline="") as file:
+    with sheet.open("w", newline="", encoding="utf-8") as file:
         rows = csv.DictWriter(file, ["sample", "subject", "class", "control"])
         rows.writeheader()
         for sample in samples:
@@ -109,11 +108,6 @@ def write(folder: Path, samples: Iterator[Simulated]) -> Path:
             )
             rows.writerow({"sample": sample.name, **sample.metadata})
     return sheet
-
-
-def random_tree(nodes: int, seed: int) -> np.ndarray:
-    """The parents of a SPADE tree over random points."""
-    return grow(np.random.default_rng(seed).random((nodes, 2)), nodes, seed).parents
 
 
 def _lineages(rng: np.random.Generator, markers: int) -> np.ndarray:
