@@ -70,4 +70,4 @@ def main() -> None:
 
 
 options.apply()
-app = st.App(main, middleware=[Middleware(Guard, pages=LEVELS)])
+app = st.App(main, middleware=[Middleware(Guard, pages=LEVELS)], on_script_error=page.crashed)

@@ -17,4 +17,4 @@ elif view == "people":
 elif review:
     calibration.own_population(review)
 else:
-    raise Unavailable("There are no runs yet. Upload FCS files and gates to start one.")
+    raise Unavailable(page.NO_RUNS)

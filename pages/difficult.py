@@ -15,8 +15,8 @@ KINDS = {"disputed": "All disputed", "difficult": "Difficult", "outlier": "Outli
 
 review = page.open_run(
     "Difficult events",
-    "An event is an outlier where one expert differs from the rest, and difficult where two or "
-    "more do. Together they are the disputed events.",
+    "Disputed events are those that some experts include and others leave out. They are outliers "
+    "where hardly anyone differs, and difficult where the panel is split.",
 )
 with st.container(horizontal=True):
     sample = pick.sample(review)
@@ -28,46 +28,45 @@ if not len(sets.poll.experts):
     raise Unavailable(NO_PANEL)
 counts = disputes(review, sample=sample, population=population)
 [row] = counts.itertuples()
-show.answer(
+disputed, split = row.outlier + row.difficult, difficult_minority(row.experts)
+said = (
     f"The panel of {row.experts} agrees on {row.unanimous_in:,} events in and "
-    f"{row.unanimous_out:,} out. It disputes {row.outlier + row.difficult:,}: "
-    f"{row.difficult:,} difficult, with {difficult_minority(row.experts)} or more on each side, "
-    f"and {row.outlier:,} outliers. {row.ties:,} are ties."
+    f"{row.unanimous_out:,} out, and disputes {f'{disputed:,}' if disputed else 'none'}."
 )
+if disputed:
+    ties = f" ({row.ties:,} tied)" if row.ties else ""
+    few = "one expert differs" if split == 2 else f"fewer than {split} experts differ"
+    said += f" Outliers, where {few}: {row.outlier:,}."
+    said += f" Difficult, where more do: {row.difficult:,}{ties}."
+show.answer(said)
 if row.why:
     st.caption(plain(row.why))
 
-picture, calls = st.columns([5, 4], gap="medium")
-with picture:
-    if review.sample(sample).file:
-        with st.container(horizontal=True):
-            axes = pick.axes(review, sample, population)
-            rater = pick.rater_or_all(review, "Colour by", "colour", "The panel's votes")
+picture, calls = st.columns([4, 3], gap="medium")
+if review.sample(sample).file:
+    with calls, st.container(horizontal=True):
+        axes = pick.axes(review, sample, population)
+    with calls:
+        rater = pick.rater_or_all(review, "Colour by", "colour", "The panel's votes")
+    with picture:
         show.figure(disputed_events(review, sets, kind, axes, rater), key="plot")
         st.caption(
             "Grey is the parent population. An event far from this gate's edge is disputed "
             "because of a gate above it."
         )
-    else:
-        st.info(NO_EVENTS)
+else:
+    picture.info(NO_EVENTS)
+splits = who_called_what(review, sets.poll, kind)
 with calls:
-    st.subheader("Who called what", anchor=False)
-    show.table(
-        who_called_what(review, sets.poll, kind),
-        "who-called-what",
-        terms={"experts_in": "How many of the panel include these events."},
-    )
-    show.download(lambda: event_list(review, sets, kind), "events", "Download these events")
-    address.link(
-        "gates", "See the gates", ":material/pentagon:", sample=sample, population=population
-    )
-    address.link(
-        "adjudication",
-        "Decide on these events",
-        ":material/gavel:",
-        sample=sample,
-        population=population,
-    )
+    if len(splits):
+        st.subheader("Who called what", anchor=False)
+        terms = {"experts_in": "How many of the panel include these events."}
+        show.table(splits, "who-called-what", terms=terms, height=show.rows_high(splits, 6))
+        show.download(lambda: event_list(review, sets, kind), "events", "Download these events")
+    with st.container(horizontal=True):
+        place = {"sample": sample, "population": population}
+        address.link("gates", "See the gates", ":material/pentagon:", **place)
+        address.link("adjudication", "Decide on these events", ":material/gavel:", **place)
 
 if address.flag("Show every sample and population", "all"):
     show.table(disputes(review), "disputes")

@@ -21,7 +21,6 @@ with st.container(horizontal=True, vertical_alignment="center"):
         axes = pick.axes(review, sample, population, width=320)
     gates.walk(review, population)
 view = View(population, axes, rater, other if rater and other != rater else None)
-gates.say(review, sample, view)
 if scope == "one":
     gates.one_sample(review, sample, view)
 else:

@@ -79,8 +79,10 @@ parts = {
     "work": ("Submitted work", submissions),
 }
 titles = {name: title for name, (title, _) in parts.items() if contents.raters or name == "samples"}
-choices = parts[address.switch("Part", "part", titles, label_visibility="collapsed")][1]()
-if st.button("Save the changes", type="primary", disabled=choices == Choices()):
+with (top := st.container(horizontal=True, horizontal_alignment="distribute")):
+    part = address.switch("Part", "part", titles, label_visibility="collapsed")
+choices = parts[part][1]()
+if top.button("Save the changes", type="primary", disabled=choices == Choices()):
     author = work.author()
     corrected = correct(store, contents, choices)
     saved = review.revision

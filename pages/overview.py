@@ -7,7 +7,7 @@ pick.need_raters(review)
 
 found = findings(review)
 if len(found):
-    findings_list.listed(review, found)
+    findings_list.listed(review, found, overview.who_differs(review, found))
 else:
     overview.no_findings(review)
 overview.omissions(review)

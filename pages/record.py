@@ -5,6 +5,7 @@ import streamlit as st
 
 from flowqa.errors import Unavailable
 from flowqa.ui import access, address, page, show
+from flowqa.words import counted
 
 page.heading("Record", "Who uploaded, changed, shared, decided and signed off what, and when.")
 entries = access.store().record.entries()
@@ -23,7 +24,7 @@ if not chosen:
 
 last = chosen[0]
 show.answer(
-    f"{len(chosen):,} {'entry' if len(chosen) == 1 else 'entries'}, newest first. "
+    f"{counted(len(chosen), 'action')}, newest first. "
     f"The last is by {last.author}, on {last.time:%d %b %Y at %H:%M} UTC."
 )
 table = pd.DataFrame(
@@ -36,4 +37,4 @@ table = pd.DataFrame(
         "detail": [e.detail for e in chosen],
     }
 )
-show.table(table, "record", height=min(35 * len(table) + 38, 640))
+show.table(table, "record", height=show.rows_high(table, 15))

@@ -37,10 +37,11 @@ def review(draft: uploads.Draft) -> None:
     confirm.notices(plan)
     failed = any(notice.level == "failed" for notice in plan.notices)
     agreed = not failed or (plan.usable and st.checkbox("Go on without what could not be used"))
-    with st.container(horizontal=True):
+    with st.container(horizontal=True, vertical_alignment="center"):
         ready = agreed and plan.usable and plan.changes
         save = st.button("Save the run", type="primary", disabled=not ready)
         st.button("Start again", on_click=uploads.discard)
+        st.caption("Nothing is saved yet. Check below what was recognised.")
 
     titles = {name: title for name, (title, _) in PARTS.items()}
     if doubts := sum(match.suggestion is not None for match in plan.matching.matches):

@@ -5,7 +5,7 @@ import plotly.graph_objects as go
 from flowqa import bits
 from flowqa.figures import density, theme
 from flowqa.review import Review
-from flowqa.tables.events import MARKED, backdrop
+from flowqa.tables.events import MARKED, backdrop, positions, thinned
 
 # Plotly offers its lasso only where a trace has markers, and many events are drawn as a grid.
 _LASSO_ANCHOR = {
@@ -19,13 +19,13 @@ _LASSO_ANCHOR = {
 
 
 def result_plot(review: Review, sample: str, population: str, axes: tuple[str, str]) -> go.Figure:
-    rows = review.event_sets(sample, population).rows("disputed")
-    rows = rows[:: max(1, len(rows) // MARKED)]
+    rows = thinned(review.disputed(sample, population), MARKED)
     result = review.consensus(sample, population, "adjudicated")
     assert result.inside is not None
-    inside, points = bits.at(result.inside, rows), review.values(sample, axes, rows)
+    inside = bits.at(result.inside, rows)
+    points, parent = positions(review, sample, axes, [rows, backdrop(review, sample, population)])
     layers = [
-        density.cloud(review.values(sample, axes, backdrop(review, sample, population))),
+        density.cloud(parent),
         density.highlight(points[~inside], "Disputed, now out", theme.OUT, among=len(rows)),
         density.highlight(points[inside], "Disputed, now in", theme.IN, among=len(rows)),
         _LASSO_ANCHOR,

@@ -76,7 +76,7 @@ def by_condition(review: Review, rater: str, rows: pd.DataFrame, column: str) ->
     return theme.figure(
         traces,
         height=300,
-        xaxis=theme.categories(list(names), showgrid=False, range=[-0.5, len(names) - 0.5]),
+        xaxis=theme.slanted(list(names)),
         yaxis=theme.title("Events"),
     )
 
@@ -100,7 +100,7 @@ def curves(
     return theme.figure(
         traces,
         height=420,
-        xaxis=theme.categories(list(settings), **theme.title(titles[0])),
+        xaxis=theme.slanted(list(settings)) | theme.title(titles[0]),
         yaxis=theme.title(titles[1]),
     )
 

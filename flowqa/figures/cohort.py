@@ -15,6 +15,7 @@ from flowqa.gating.scales import Scale
 from flowqa.gating.ticks import ticks
 
 _UNKNOWN = "to predict"
+_DIVERGING = [[0, theme.OUT], [0.5, "#F2F2F2"], [1, theme.IN]]
 RINGS = ("#009E73", "#CC79A7", "#E69F00", "#8C6BD9", "#999933", "#56B4E9")
 
 
@@ -132,7 +133,7 @@ def tree(result: Result, colours: np.ndarray, title: str, *, signed: bool) -> go
     bar = {"title": {"text": theme.text(title), "side": "right"}, "thickness": 12}
     if not signed:
         bar |= {"tickvals": [colours.min(), colours.max()], "ticktext": ["low", "high"]}
-    shade = {"colorscale": theme.DIVERGING, "cmid": 0} if signed else {"colorscale": "Viridis"}
+    shade = {"colorscale": _DIVERGING, "cmid": 0} if signed else {"colorscale": "Viridis"}
     edge = {"line": {"color": theme.GREY, "width": 0.5}, "opacity": 1}
     marker = {"size": sizes, "color": colours, "colorbar": bar, **shade, **edge}
     dots = {"mode": "markers", "x": places[:, 0], "y": places[:, 1], "marker": marker}

@@ -5,7 +5,7 @@ import plotly.graph_objects as go
 from flowqa.agreement.classes import EventClass
 from flowqa.figures import density, theme
 from flowqa.review import EventSets, Review
-from flowqa.tables.events import MARKED, backdrop
+from flowqa.tables.events import MARKED, backdrop, positions
 
 _TIED = "#009E73"
 
@@ -31,8 +31,8 @@ def disputed_events(
             ("Tied", lead == 0, _TIED),
             ("Most say in", lead > 0, theme.IN),
         ]
-    points, pattern = review.values(poll.sample, axes, rows), sets.patterns(rows)
-    parent = review.values(poll.sample, axes, backdrop(review, poll.sample, poll.population))
+    behind, pattern = backdrop(review, poll.sample, poll.population), sets.patterns(rows)
+    points, parent = positions(review, poll.sample, axes, [rows, behind])
     layers = [
         density.highlight(points[chosen[pattern]], label, colour, among=len(rows))
         for label, chosen, colour in groups

@@ -10,8 +10,14 @@ import plotly.graph_objects as go
 from flowqa.agreement.arrays import Floats, mean_defined
 from flowqa.figures import theme
 
-SHORTFALL = [[0, theme.IN], [1, "#F2F2F2"]]
+# See-through, so that the cells suit a light page and a dark one.
+_MORE, _FEWER, _NEUTRAL = "rgba(230,105,0,{})", "rgba(20,135,220,{})", "rgba(138,143,152,0.1)"
+SHORTFALL = [[0, _MORE.format(0.65)], [0.9, _MORE.format(0.1)], [1, _NEUTRAL]]
 """For scores: the lower, the stronger the colour."""
+DIVERGING = [
+    [0, _FEWER.format(0.65)], [0.45, _FEWER.format(0.1)], [0.5, _NEUTRAL],
+    [0.55, _MORE.format(0.1)], [1, _MORE.format(0.65)],
+]  # fmt: skip
 MOST_PAIRED = 16
 
 
@@ -48,7 +54,7 @@ def heat(
         "text": cells,
         "hovertext": [[f"{y} · {x}" for x in names[1]] for y in names[0]],
         "texttemplate": "%{text}",
-        "textfont": {"size": 12},
+        "textfont": {"size": 12, "color": theme.INK},
         "hovertemplate": "%{hovertext}<br>%{text}<extra></extra>",
         "hoverongaps": False,
         "colorscale": colours,
@@ -61,7 +67,7 @@ def heat(
         if clickable
         else [trace],
         hoverdistance=-1,
-        height=60 + 30 * len(down),
+        height=60 + 26 * len(down),
         xaxis=theme.categories(across, side="top", range=[-0.5, len(across) - 0.5], **fixed),
         yaxis=theme.categories(down, range=[len(down) - 0.5, -0.5], **fixed),
     )
@@ -100,6 +106,13 @@ def pairwise(rows: pd.DataFrame, column: str, names: Mapping[str, str]) -> go.Fi
     if len(kept) < len(ids):
         drawn.update_xaxes(theme.title(f"The {len(kept)} of {len(ids)} who agree least"))
     return drawn
+
+
+def bias(percent: float) -> str:
+    """A difference from the others, to follow a name or value. Nothing where there is none."""
+    if not abs(percent) >= 0.5:
+        return ""
+    return f" ({percent:+.0f}%)" if percent < 1000 else " (far more)"
 
 
 def number(value: float, form: str) -> str:

@@ -7,19 +7,13 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from flowqa.figures import density, theme
+from flowqa.figures.raters import MOST_IN_LEGEND, extremes
 from flowqa.review import Review
-
-MOST_PROFILES = 12
 
 
 def distances(review: Review, rows: pd.DataFrame) -> go.Figure:
     """`rows` has a rater's distance_in and distance_out, and perhaps their chance band."""
-    about = ""
-    if len(rows) > 2 * MOST_PROFILES:
-        ranked = rows.sort_values("distance")
-        ranked = ranked.head(max(ranked["distance"].count(), 2 * MOST_PROFILES))
-        about = f"The {MOST_PROFILES} closest and {MOST_PROFILES} farthest of {len(rows)} raters"
-        rows = pd.concat([ranked.head(MOST_PROFILES), ranked.tail(MOST_PROFILES)])
+    rows, about = extremes(rows, "distance")
     colours, at = theme.colours(review.raters), list(range(len(rows)))
     shared = {"type": "bar", "x": at, "width": 0.45, "hovertemplate": "%{y:.3f}"}
     shared["showlegend"] = False
@@ -50,8 +44,7 @@ def distances(review: Review, rows: pd.DataFrame) -> go.Figure:
         traces,
         showlegend=True,
         barmode="overlay",
-        xaxis=theme.categories(rows["rater"].tolist(), range=[-0.6, len(rows) - 0.4])
-        | theme.title(about),
+        xaxis=theme.slanted(rows["rater"].tolist()) | theme.title(about),
         yaxis=theme.title("Distance (smaller is closer)"),
     )
 
@@ -64,12 +57,12 @@ def profiles(review: Review, rows: pd.DataFrame, labels: Mapping[str, str]) -> g
     traces, layout = [], {}
     for side, axis, domain in (("in", "x", [0, 0.48]), ("out", "x2", [0.52, 1])):
         shared = {"type": "scatter", "xaxis": axis, "x": list(range(len(channels)))}
-        if len(raters) > MOST_PROFILES:
+        if len(raters) > MOST_IN_LEGEND:
             values = rows[f"rater_{side}"].to_numpy().reshape(len(raters), -1)
             lines = [np.column_stack([np.arange(len(own)), own]) for own in values]
             crowd = density.lines(lines, "Raters", theme.PALETTE[0], width=0.5, xaxis=axis)
             traces.append(crowd | {"showlegend": side == "in"})
-        for rater, own in raters if len(raters) <= MOST_PROFILES else []:
+        for rater, own in raters if len(raters) <= MOST_IN_LEGEND else []:
             traces.append(
                 {
                     **shared,
@@ -94,6 +87,7 @@ def profiles(review: Review, rows: pd.DataFrame, labels: Mapping[str, str]) -> g
         layout[f"xaxis{axis[1:]}"] = theme.categories(
             [labels[channel] for channel in channels],
             domain=domain,
+            tickangle=-35,
             **theme.title(f"Called {side}"),
         )
     return theme.figure(traces, yaxis=theme.title("Display scale, 0 to 1"), **layout)

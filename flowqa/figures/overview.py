@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from flowqa.agreement.arrays import Floats
-from flowqa.figures import grids, theme
+from flowqa.figures import grids
 
 
 def _laid_out(
@@ -34,9 +34,7 @@ def percentages(
     def label(y: int, x: int) -> str:
         if np.isnan(percent[y, x]):
             return ""
-        text = f"{percent[y, x]:.3g}%"
-        if not np.isnan(bias[y, x]):
-            text += f" ({bias[y, x]:+z.0f}%)" if bias[y, x] < 1000 else " (far more)"
+        text = f"{percent[y, x]:.3g}%{grids.bias(bias[y, x])}"
         return f"<b>{text}</b>" if flagged[y, x] > 0 else text
 
     shade[np.isnan(percent)] = np.nan
@@ -45,7 +43,7 @@ def percentages(
         label,
         [*populations.values()],
         [*raters.values()],
-        theme.DIVERGING,
+        grids.DIVERGING,
         (-1, 1),
         clickable=True,
     )

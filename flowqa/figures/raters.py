@@ -10,10 +10,21 @@ import plotly.graph_objects as go
 from flowqa.figures import theme
 from flowqa.figures.theme import Trace
 from flowqa.review import Review
+from flowqa.tables.labels import short_labels
 
 MEAN_F1 = ("mean_f1", "mean_f1_low", "mean_f1_high")
 MOST_IN_LEGEND = 12
 """With more raters than this, a plot shows the crowd and marks only those who stand out."""
+AT_EACH_END = 10
+
+
+def extremes(rows: pd.DataFrame, column: str) -> tuple[pd.DataFrame, str]:
+    """A row for each rater of a small panel. Of a large one, those at both ends, and a note."""
+    if len(rows) <= 2 * AT_EACH_END + 4:
+        return rows, ""
+    ranked = rows.sort_values(column).head(max(rows[column].count(), 2 * AT_EACH_END))
+    ends = pd.concat([ranked.head(AT_EACH_END), ranked.tail(AT_EACH_END)])
+    return ends, f"The {AT_EACH_END} lowest and {AT_EACH_END} highest of {len(rows)} raters"
 
 
 def _marks(review: Review, rows: pd.DataFrame, x: Any, y: Any, **trace: Any) -> list[Trace]:
@@ -23,22 +34,27 @@ def _marks(review: Review, rows: pd.DataFrame, x: Any, y: Any, **trace: Any) -> 
     about = rows["rater"] + (" · " + rows["sample"] if "sample" in rows else "")
     text = np.array(theme.texts(about.tolist()), object)
     symbol = np.where(rows.get("outside", np.zeros(len(rows), bool)), "x", "circle")
-    raters = [rater.id for rater in review.raters if rater.id in set(ids)]
     few = len(review.raters) <= MOST_IN_LEGEND
-    groups = [(review.name(r), ids == r) for r in raters] if few else [("", ids == ids)]
+    groups = [("", np.ones(len(rows), bool))]
+    if few:
+        groups = [(review.name(rater), ids == rater.id) for rater in review.raters]
+    # The legend copies a trace's first point, which must not be a cross: each opens with a blank.
     return [
         {
             "type": "scatter",
             "mode": "markers",
             "name": theme.text(name),
             "showlegend": few,
-            "x": x[own],
-            "y": y[own],
-            "text": text[own].tolist(),
+            "x": np.r_[np.nan, x[own]],
+            "y": np.r_[np.nan, y[own]],
+            "text": ["", *text[own]],
             "hovertemplate": "%{text}<br>%{y:.4g}<extra></extra>",
+            "cliponaxis": False,
             "marker": {
-                "color": colours[ids[own][0]] if few else [colours[r] for r in ids[own]],
-                "symbol": symbol[own].tolist(),
+                "color": colours[ids[own][0]]
+                if few
+                else [theme.GREY, *(colours[rater] for rater in ids[own])],
+                "symbol": ["circle", *symbol[own].tolist()],
                 "size": 9,
             },
             **trace,
@@ -60,43 +76,50 @@ def _band(low: float, high: float, axis: str = "y") -> dict[str, Any]:
     }
 
 
+def _around(low: float, high: float) -> dict[str, Any]:
+    """An axis with room on both sides of a band, which would otherwise look like a background."""
+    room = 0.15 * (high - low)
+    return {"autorangeoptions": {"include": [low - room, high + room]}}
+
+
 def side_by_side(review: Review, rows: pd.DataFrame, *, log: bool) -> go.Figure:
     """Each rater's percentage of one population on each sample. Crosses are outside the limits."""
     at, _ = rows["sample_id"].factorize()
     samples = rows.drop_duplicates("sample_id")["sample"].tolist()
     order = {rater.id: place for place, rater in enumerate(review.raters)}
-    x = at + 0.6 * ((rows["rater_id"].map(order).to_numpy(float) + 0.5) / len(order) - 0.5)
     percent, crowd = rows["percent"].to_numpy(), []
     if len(order) > MOST_IN_LEGEND:
         style = {"boxpoints": False, "line": {"color": theme.GREY, "width": 1}, "showlegend": False}
         crowd, out = [{"type": "box", "x": at, "y": percent, **style}], rows["outside"].to_numpy()
-        marks = _marks(review, rows[out], x[out], percent[out])
+        marks = _marks(review, rows[out], at[out], percent[out])
     else:
-        marks = _marks(review, rows, x, percent)
-    parents = " or ".join(rows["of"].dropna().unique()[:2])
+        beside = (rows["rater_id"].map(order).to_numpy(float) + 0.5) / len(order) - 0.5
+        marks = _marks(review, rows, at + 0.6 * beside, percent)
+    labels = short_labels(review)
+    parents = " or ".join(labels.get(id_, "all events") for id_ in rows["ancestor_id"].unique()[:2])
     return theme.figure(
         [*crowd, *marks],
-        xaxis=theme.categories(samples, showgrid=False, range=[-0.5, len(samples) - 0.5]),
+        xaxis=theme.slanted([name.removesuffix(".fcs") for name in samples]),
         yaxis={**theme.title(f"% of {parents}"), "type": "log" if log else "linear"},
-        height=420,
     )
 
 
 def bland_altman(review: Review, rows: pd.DataFrame, verdict: pd.DataFrame) -> go.Figure:
     """One rater against the others: a mark a sample, the mean difference and its limits."""
     marks = _marks(review, rows, (rows["percent"] + rows["others"]) / 2, rows["difference"])
-    shapes = []
+    shapes, room = [], {}
     for row in verdict.dropna(subset="mean_difference").itertuples():
         mean = _band(row.mean_difference, row.mean_difference)
         shapes.append(mean | {"type": "line", "line": {"color": theme.GREY, "dash": "dash"}})
         if pd.notna(row.agreement_low):
             shapes.append(_band(row.agreement_low, row.agreement_high))
+            room = _around(row.agreement_low, row.agreement_high)
     return theme.figure(
         marks,
         shapes=shapes,
         showlegend=False,
         xaxis=theme.title("Mean of the rater's percentage and the others'"),
-        yaxis=theme.title("Rater less the others, percentage points"),
+        yaxis=theme.title("Rater minus the others, in points") | room,
     )
 
 
@@ -106,25 +129,29 @@ def intervals(
     labels: Sequence[str],
     columns: tuple[str, str, str],
     title: str,
+    *,
     band: tuple[float, float] | None = None,
+    symbols: Sequence[str] | str = "circle",
 ) -> go.Figure:
     """A line for each row, with the (value, low, high) in `columns`, in its rater's colour."""
     value, low, high = (rows[column].to_numpy(float) for column in columns)
-    colours = theme.colours(review.raters)
+    own = rows["rater_id"].map(theme.colours(review.raters)).tolist()
     trace = {
         "type": "scatter",
         "mode": "markers",
         "x": value,
         "y": list(range(len(rows))),
-        "marker": {"color": [colours[rater] for rater in rows["rater_id"]], "size": 11},
+        "marker": {"color": own, "size": 11, "symbol": symbols, "line": {"color": own, "width": 2}},
         "error_x": {"array": high - value, "arrayminus": value - low, "color": theme.GREY},
         "hovertemplate": "%{x:.4g}<extra></extra>",
     }
+    # The scale is on top, since a long list ends below the window.
+    scale = {**theme.title(title), "side": "top", "showgrid": True, "zeroline": True}
     return theme.figure(
         [trace],
-        height=90 + (28 if len(rows) <= 30 else 15) * len(rows),
+        height=70 + (26 if len(rows) <= 15 else 18) * len(rows),
         shapes=[_band(*band, axis="x")] if band else [],
-        xaxis={**theme.title(title), "showgrid": True},
+        xaxis=scale | {"zerolinecolor": theme.GREY} | (_around(*band) if band else {}),
         yaxis=theme.categories(labels, range=[len(rows) - 0.5, -0.5], showgrid=False),
     )
 
@@ -150,10 +177,11 @@ def over_runs(review: Review, rows: pd.DataFrame, column: str, title: str) -> go
     """Raters' values from run to run. `review` gives their colours and the limit."""
     at, _ = rows["run_id"].factorize()
     runs, limit = rows.drop_duplicates("run_id")["run"].tolist(), review.settings.bias_limit
+    limited = column == "bias_percent"
     joined = len(review.raters) <= MOST_IN_LEGEND or rows["rater_id"].nunique() == 1
     return theme.figure(
         _marks(review, rows, at, rows[column], mode="lines+markers" if joined else "markers"),
-        shapes=[_band(-limit, limit)] if column == "bias_percent" else [],
-        xaxis=theme.categories(runs, showgrid=False, range=[-0.5, len(runs) - 0.5]),
-        yaxis=theme.title(title),
+        shapes=[_band(-limit, limit)] if limited else [],
+        xaxis=theme.slanted(runs),
+        yaxis=theme.title(title) | (_around(-limit, limit) if limited else {}),
     )

@@ -15,12 +15,14 @@ PALETTE = (
     "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9",
     "#D55E00", "#8C6BD9", "#999933", "#44AA99", "#AA4499",
 )  # fmt: skip
+_CHARACTERS_ACROSS = 140
 _DASHES = ("solid", "dash", "dot", "dashdot")
 GREY = "#8A8F98"
 BAND = "rgba(138,143,152,0.22)"
 IN, OUT = "#D55E00", "#0072B2"
 """Called in and called out; also more than and fewer than the others."""
-DIVERGING = [[0, OUT], [0.5, "#F2F2F2"], [1, IN]]
+INK = "#000037"
+"""Streamlit draws this colour as the page's text colour, light or dark."""
 
 
 def text(value: object) -> str:
@@ -45,6 +47,13 @@ def categories(labels: Sequence[object], **axis: Any) -> dict[str, Any]:
     """An axis that shows `labels` at 0, 1, 2..., so equal or numeric names cannot merge."""
     ticks = {"tickvals": list(range(len(labels))), "ticktext": texts(labels)}
     return {"tickmode": "array", **ticks, "zeroline": False, "automargin": True, **axis}
+
+
+def slanted(labels: Sequence[object]) -> dict[str, Any]:
+    """`categories` along the bottom, each label ending under its place if they must tilt."""
+    fits = len(labels) * max(map(len, map(str, labels)), default=0) <= _CHARACTERS_ACROSS
+    tilt = {"tickangle": 0 if fits else -35, "ticklabeloverflow": "allow"}
+    return categories(labels, showgrid=False, range=[-0.5, len(labels) - 0.5], **tilt)
 
 
 def title(value: object) -> dict[str, Any]:

@@ -27,9 +27,9 @@ OPTIONS = {
     "server.maxUploadSize": limits.FILE_BYTES // 2**20,
     # This also ties a session to its visitor, so that nobody else can resume it.
     "server.trustedUserHeaders": {VISITOR_HEADER: "key"},
+    "theme.baseFontSize": 15,
     "theme.baseRadius": "0.375rem",
     "theme.headingFontSizes": ["2rem", "1.5rem", "1.2rem", "1.05rem", "1rem", "0.9rem"],
-    "theme.paddingTop": "0.25rem",
     "theme.light.primaryColor": "#0b62b8",
     "theme.dark.primaryColor": "#2f81d6",
 }

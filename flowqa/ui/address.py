@@ -15,6 +15,8 @@ from flowqa.ui.text import plain
 
 CARRIED = ("run", "rev", "sample", "population", "rater")
 """Parameters that follow the visitor from page to page while they stay in one run."""
+Default = str | Callable[[], str | None] | None
+"""An option's id, or a function that is called only if the address names none."""
 _REMEMBERED, _PENDING = "address.remembered", "address.pending"
 
 
@@ -73,23 +75,20 @@ def _bound(name: str, value: Any, encode: Callable[[Any], str] = str) -> dict[st
     return {"key": key, "on_change": changed}
 
 
-def _not_found(label: str) -> NotFound:
-    return NotFound(f"The {label.lower()} that this address names was not found.")
-
-
-def _current(label: str, name: str, options: Mapping[str, str], default: str | None) -> str:
+def _current(label: str, name: str, options: Mapping[str, str], default: Default) -> str:
     value = get(name)
     if value not in options:
         if name in st.query_params or not options:
-            raise _not_found(label)
-        value = default if default in options else next(iter(options))
+            raise NotFound(f"The {label.lower()} that this address names was not found.")
+        first = default() if callable(default) else default
+        value = first if first in options else next(iter(options))
     assert value is not None
     keep(name, value)
     return value
 
 
 def choose(
-    label: str, name: str, options: Mapping[str, str], default: str | None = None, **widget: Any
+    label: str, name: str, options: Mapping[str, str], default: Default = None, **widget: Any
 ) -> str:
     """A drop-down over `options` (id to label), held in the parameter `name`."""
     value = _current(label, name, options, default)
@@ -115,9 +114,9 @@ def switch(
     return value
 
 
-def flag(label: str, name: str, default: bool = False, **widget: Any) -> bool:
-    value = _current(label, name, {"0": "", "1": ""}, str(int(default))) == "1"
-    st.toggle(label, **_bound(name, value, lambda on: str(int(on))), **widget)
+def flag(label: str, name: str) -> bool:
+    value = _current(label, name, {"0": "", "1": ""}, "0") == "1"
+    st.toggle(label, **_bound(name, value, lambda on: str(int(on))))
     return value
 
 

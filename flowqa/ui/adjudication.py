@@ -25,10 +25,10 @@ def _comment(review: Review) -> str:
 
 
 def lasso(review: Review, sample: str, population: str) -> None:
-    picture, form = st.columns([3, 2], gap="medium")
+    picture, form = st.columns([4, 3], gap="medium")
+    with form, st.container(horizontal=True):
+        axes = pick.axes(review, sample, population)
     with picture:
-        with st.container(horizontal=True):
-            axes = pick.axes(review, sample, population)
         drawn = show.figure(
             result_plot(review, sample, population, axes),
             key=f"lasso {review.key} {sample} {population} {axes}",

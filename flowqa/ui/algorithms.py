@@ -18,15 +18,14 @@ from flowqa.ui.text import plain
 from flowqa.words import listed
 
 HIDDEN = "This link hides raters' names, and with them the records of training."
+_UNTRAINED = "This follows an algorithm that was trained here, and there is none yet. See Train."
 _TERMS = {
     "verdict": "Where its F1 lies among the experts' F1s, on the same samples.",
     "experts_lowest": "The lowest expert's F1 on the samples that the algorithm called.",
     "experts_median": "The median expert's F1 on those samples.",
     "experts_highest": "The highest expert's F1 on those samples.",
     "experts_match_ratio": "The experts' mean match ratio on those samples.",
-    "empty_match_ratio": "The match ratio that a gate with no events would get.",
     "experts_distance": "The experts' mean MFI distance, where the algorithm has one too.",
-    "improvement": "By what percent its MFI distance is below the experts' mean.",
     "doubt": "Why the algorithm itself does not trust this call.",
     "note": "What the method did here, or why it made no call.",
     "trained_on": "The samples behind the model that called this one.",
@@ -105,7 +104,7 @@ def calls(review: Review) -> None:
     names = {rater.id: review.name(rater) for rater in review.algorithms if rater.model}
     if not names:
         hidden = access.visitor().hides_names
-        raise Unavailable(HIDDEN if hidden else "No algorithm has been trained in this run yet.")
+        raise Unavailable(HIDDEN if hidden else _UNTRAINED)
     with st.container(horizontal=True):
         rater = address.choose("Algorithm", "algorithm", names, list(names)[-1])
         population = pick.population_or_all(review)
@@ -113,8 +112,8 @@ def calls(review: Review) -> None:
     doubted, failed = rows["doubt"] != "", rows["count"].isna()
     show.answer(
         f"{names[rater]} made {(~failed).sum():,} calls on {rows['sample'].nunique():,} samples. "
-        + f"It doubts {doubted.sum():,} of them. " * bool(doubted.any())
-        + f"It could not make {failed.sum():,} more." * bool(failed.any())
+        + (f"It doubts {doubted.sum():,} of them. " if doubted.any() else "")
+        + (f"It could not make {failed.sum():,} more." if failed.any() else "")
     )
     details = review.rater(rater).details.items()
     st.caption(plain(" · ".join(f"{key}: {listed(value.split(', '))}" for key, value in details)))

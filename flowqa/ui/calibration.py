@@ -44,7 +44,7 @@ def own_population(review: Review) -> None:
     panel = experts[experts["rater_id"].isin(review.voters)]
     show.figure(curves(lines, "error_percent", "Error (% of the population)", panel), key="plot")
     st.caption(f"The grey bands span the experts' own scores. {GAPS}")
-    show.table(found, "calibration", list(found)[2:-2], TERMS)
+    show.table(found, "calibration", terms=TERMS, without=place)
 
 
 def synthetic_series() -> None:

@@ -4,7 +4,6 @@ import streamlit as st
 
 from flowqa.cohort.effects import RESPONSE_FOLD, RESPONSE_P
 from flowqa.errors import Unavailable
-from flowqa.figures import theme
 from flowqa.figures.effects import differences, responder_calls
 from flowqa.review import Review
 from flowqa.tables.effects import dependence, effects, responders, verdict
@@ -23,8 +22,7 @@ def draw(review: Review) -> None:
     split = dependence(review)
     if len(split):
         wide = {"text": st.column_config.TextColumn("Who finds what", width="large")}
-        height = 38 + 35 * min(6, len(split))
-        show.table(split, "dependence", column_config=wide, height=height)
+        show.table(split, "dependence", column_config=wide, height=show.rows_high(split, 6))
 
     first = split.population_id[0] if len(split) else review.populations[-1].id
     with st.container(horizontal=True):
@@ -53,7 +51,7 @@ def draw(review: Review) -> None:
         here = (split.population_id == population) & (split.comparison == options[chosen])
         for text in split.text[here & (split.kind == "conclusion")]:
             show.answer(text)
-        show.figure(differences(found, theme.colours(review.raters)))
+        show.figure(differences(review, found))
         st.caption(
             "A filled dot is a clear difference (p ≤ 0.05). Raters on both sides of that line may "
             "still agree closely, so compare the intervals too."

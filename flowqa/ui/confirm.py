@@ -37,7 +37,9 @@ def raters(plan: Plan, key: object) -> Choices:
     if not plan.raters:
         show.answer("These files hold no gates or labels. Raters can be added to the run later.")
         return choices
-    show.answer("Double-click a name or kind to change it. Rows with one name are one person's.")
+    show.answer(
+        "Double-click a name or kind to change it. Give two rows one name if one person sent both."
+    )
     kinds = {rater.name.casefold(): rater.kind for rater in plan.contents.raters}
     found = [batch.rater for batch in plan.raters]
     rows = [
@@ -78,7 +80,7 @@ def samples(plan: Plan, key: object) -> Choices:
         {
             "name": sample.name,
             "events": sample.events,
-            "has": "events" if sample.file else "no events: add its FCS file",
+            "note": "" if sample.file else "No events: add its FCS file",
             "raters": judged[sample.id],
             "details": ", ".join(f"{name}: {text}" for name, text in sample.metadata.items()),
         }
@@ -149,6 +151,7 @@ def files(plan: Plan, key: object) -> Choices:
 
 def options(plan: Plan, key: object) -> Choices:
     old = plan.choices
+    st.caption("The first three apply only to label tables, such as a classifier's output.")
     threshold = st.number_input(
         "Probability from which an event is in", 0.01, 1.0, old.threshold, 0.05, width=340
     )

@@ -12,11 +12,13 @@ from flowqa.tables.attribution import attribution
 from flowqa.tables.findings import findings
 from flowqa.tables.labels import short_labels
 from flowqa.tables.percentages import percentages
-from flowqa.ui import address, show
+from flowqa.ui import address, pick, show
+from flowqa.ui.findings import about, worded
 from flowqa.ui.text import plain
 from flowqa.words import listed
 
 PER_PAGE = 9
+MOST_FINDINGS = 2
 TERMS = {
     "gate": "The highest gate at which the rater differs on these events.",
     "extra": "Events that the rater includes and the others do not.",
@@ -40,13 +42,17 @@ def walk(review: Review, population: str) -> None:
                 )
 
 
-def say(review: Review, sample: str, view: View) -> None:
+def _flag_findings(review: Review, view: View) -> None:
     found = findings(review, population=view.population)
-    found = found[found["rater_id"] == view.rater] if view.rater else found
-    for text in (
-        [] if view.other and view.other not in set(found["other_id"]) else found["text"][:3]
-    ):
-        st.warning(plain(text), icon=":material/flag:")
+    if view.rater:
+        found = about(found, view.rater)
+    if view.other:
+        found = found[(found[["rater_id", "other_id"]] == view.other).any(axis=1)]
+    for row in found.head(MOST_FINDINGS).itertuples():
+        st.markdown(f":orange[:material/flag:] {worded(row)}")
+
+
+def _say(review: Review, sample: str, view: View) -> None:
     rows = percentages(review, sample=sample, population=view.population).dropna(subset="percent")
     percent, labels = rows.set_index("rater_id")["percent"], short_labels(review)
     if rows.empty:
@@ -67,7 +73,7 @@ def say(review: Review, sample: str, view: View) -> None:
     show.answer(" ".join([f"{review.sample(sample).name}:", *told]))
 
 
-def other_axes(review: Review, sample: str, view: View) -> None:
+def _other_axes(review: Review, sample: str, view: View) -> None:
     """Gates that the main plot cannot show, each on the channels that it was drawn on."""
     elsewhere: dict[tuple[str, ...], list[str]] = {}
     without = []
@@ -90,34 +96,37 @@ def other_axes(review: Review, sample: str, view: View) -> None:
 
 
 def one_sample(review: Review, sample: str, view: View) -> None:
-    picture, numbers = st.columns([3, 2], gap="medium")
+    _say(review, sample, view)
+    picture, numbers = st.columns([4, 3], gap="medium")
     with picture:
         show.figure(gate_plot(review, sample, view), key="plot")
-        other_axes(review, sample, view)
+        _other_axes(review, sample, view)
     place = {"sample": sample, "population": view.population}
     with numbers:
-        st.subheader("Where differences start", anchor=False)
+        _flag_findings(review, view)
         found = attribution(review, **place, rater=view.rater, against=view.other)
         found = found.assign(gate=found["gate_id"].map(short_labels(review)))
         if not view.rater:
-            found = found[found["extra"] + found["missing"] > 0]
-        columns = ["rater", "gate", "extra", "missing", "share"][bool(view.rater) :]
-        show.table(found, "attribution", columns, TERMS, height=min(36 * len(found) + 40, 250))
+            sizes = found["extra"] + found["missing"]
+            found = found.loc[sizes[sizes > 0].sort_values(ascending=False, kind="stable").index]
+        if len(found):
+            st.subheader("Where differences start", anchor=False)
+            columns = ["gate", "extra", "missing", "share"]
+            columns = columns if view.rater else ["rater", *columns]
+            show.table(found, "attribution", columns, TERMS, height=show.rows_high(found, 6))
         st.subheader("Percentages", anchor=False)
-        shown = ["rater", "count", "percent", "bias_percent"]
-        show.table(percentages(review, **place), "percentages", shown)
+        rows = show.farthest_first(percentages(review, **place), "bias_percent")
+        show.table(rows, "percentages", ["rater", "count", "percent", "bias_percent"])
 
 
 def all_samples(review: Review, view: View) -> None:
+    _flag_findings(review, view)
     gated = [review.sample(sample) for sample, _ in review.places(None, view.population)]
     ids = [
         s.id for s in gated if s.file and s.display and set(view.axes) <= set(s.display.channels)
     ]
-    start = 0
-    if len(ids) > PER_PAGE:
-        starts = range(0, len(review.samples), PER_PAGE)
-        pages = {str(at): f"From sample {at + 1}" for at in starts}
-        start = int(address.choose("Samples shown", "from", pages, width=220))
-    if not ids[start:]:
+    # Counted over the whole run, so that the address stays valid for another population.
+    ids = ids[pick.page_of("Samples", len(review.samples), PER_PAGE)]
+    if not ids:
         raise Unavailable("No further samples have this gate on these channels.")
-    show.figure(gate_strip(review, ids[start : start + PER_PAGE], view), key="strip")
+    show.figure(gate_strip(review, ids, view), key="strip")

@@ -33,8 +33,9 @@ def distances(review: Review) -> None:
     if rows[_DISTANCES].notna().any(axis=None):
         show.figure(figures.distances(review, rows), key="plot")
         st.caption(
-            "The dark part is for events called in, the pale part for those called out. A strict "
-            "gate or luck can also give a small distance, so it never decides a verdict."
+            "The distance says how unlike the agreed events a rater's disputed ones are, in "
+            "fluorescence (MFI). A bar's solid part is for events called in, its faint part for "
+            "those called out. Luck or a strict gate can make it small, so it decides no verdict."
         )
     columns = [
         "rater",
@@ -45,20 +46,26 @@ def distances(review: Review) -> None:
         "disputed_out",
         "why",
     ]
-    show.table(rows, "patterns", [column for column in columns if column in rows])
+    show.table(
+        rows.sort_values("distance"), "patterns", [column for column in columns if column in rows]
+    )
 
 
 def _closest(rows: pd.DataFrame) -> str:
     ranked = rows.dropna(subset="distance").sort_values("distance")
     if ranked.empty:
         return "No rater has a whole distance here. The table says why, and gives what is defined."
-    best = ranked.iloc[0]
-    lucky = best.get("chance_low", 1e9) <= best["distance"]
-    return (
-        f"The disputed events of {best['rater']} lie closest to the agreed ones, at "
-        f"{best['distance']:.3f}{', which chance alone could give' if lucky else ''}. "
-        f"{len(ranked)} of {len(rows)} raters have a distance."
+    best, last = ranked.iloc[0], ranked.iloc[-1]
+    lucky = "chance_low" in best and best["chance_low"] <= best["distance"]
+    said = (
+        f"{best['rater']} sorts the disputed events most like the agreed ones, at a distance of "
+        f"{best['distance']:.3f}{', which chance alone could give' if lucky else ''}."
     )
+    if last["distance"] > best["distance"]:
+        said += f" {last['rater']} is farthest, at {last['distance']:.3f}."
+    if len(ranked) < len(rows):
+        said += f" Only {len(ranked)} of {len(rows)} raters have a distance."
+    return said
 
 
 def channels(review: Review) -> None:
@@ -77,12 +84,12 @@ def channels(review: Review) -> None:
     columns = [
         f"{part}_{side}" for side in ("in", "out") for part in ("rater", "reference", "difference")
     ]
+    rows = rows.assign(channel=rows["channel"].map(labels))
     show.table(rows, "mfi", ["rater", "channel", *columns, "why"])
 
 
 def improvement(review: Review) -> None:
-    if not review.algorithms:
-        raise Unavailable("This compares algorithms with experts. Train one, or upload its labels.")
+    pick.need_algorithms(review)
     with st.spinner("Reading every sample's events"):
         robust = address.flag("By median and spread", "robust")
         rows = (gains.robust_improvement if robust else gains.improvement)(review)
@@ -90,7 +97,7 @@ def improvement(review: Review) -> None:
         spread = f" ± {row.sd:.0f}" if pd.notna(row.sd) else ""
         way = "below" if row.improvement >= 0 else "above"
         show.answer(
-            f"By {row.form}, the distance of {row.rater} is {abs(row.improvement):.0f}{spread}% "
-            f"{way} the experts' mean, over {row.samples} samples."
+            f"By {row.form}, the MFI distance of {row.rater} is "
+            f"{abs(row.improvement):.0f}{spread}% {way} the experts' mean, over {row.samples} samples."
         )
     show.table(rows.fillna({"population": "All populations"}), "improvement")

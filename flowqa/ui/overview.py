@@ -5,24 +5,36 @@ import streamlit as st
 
 from flowqa.figures import overview
 from flowqa.review import Review
+from flowqa.tables.counts import counts, stored_counts
 from flowqa.tables.labels import short_labels
 from flowqa.tables.percentages import percentages
 from flowqa.tables.scores import scores
-from flowqa.tables.summary import summary
+from flowqa.tables.summary import pooled
 from flowqa.tables.verdicts import DIFFERS, OUTSIDE, reliability, verdicts
 from flowqa.ui import address, pick, show
+from flowqa.ui.findings import partners
 from flowqa.ui.text import plain
-from flowqa.words import listed
+from flowqa.words import counted, listed
 
 RATERS_AT_ONCE = 10
 _MEASURES = {"percent": "Percentages", "f1": "F1", "match_ratio": "Match ratio"}
 _CAPTIONS = {
-    "percent": "Percent of the nearest ancestor that all raters share, and in brackets how far "
-    "that is from the others' value. Bold is past the limits: orange more, blue fewer.",
+    "percent": "Percent of the parent, or of the nearest gate above that all raters drew. Brackets "
+    "say how far that is from the others' value. Bold is past the limits: orange more, blue fewer.",
     "f1": "Overlap with the other experts' consensus: 1 is the same cells.",
     "match_ratio": "Weighted agreement with the other experts. On a rare population even an empty "
     "gate scores near 1, so compare with the last column.",
 }
+
+
+def who_differs(review: Review, found: pd.DataFrame) -> str:
+    names = [
+        review.name(r) for r in pd.concat([found["rater_id"], partners(found)]).dropna().unique()
+    ]
+    said = counted(len(found), "finding")
+    if not names:
+        return f"{said}."
+    return f"{said}, about {len(names)} of {len(review.raters)} raters: {listed(names, most=6)}."
 
 
 def no_findings(review: Review) -> None:
@@ -47,17 +59,24 @@ def no_findings(review: Review) -> None:
 
 
 def omissions(review: Review) -> None:
-    entries = review.entries()
-    held = sum(entry.held for entry in entries)
-    failed = sum(entry.info.count is None and entry.percent is None for entry in entries)
+    calls = counts(review)
+    held = int((stored_counts(review)["status"] == "held").sum())
+    failed = int((calls["count"].isna() & calls["percent_of_parent"].isna()).sum())
     if held:
         st.warning(
-            f"{held:,} of {len(entries):,} calls are left out of the scores, because their "
+            f"{held:,} of {len(calls):,} calls are left out of the scores, because their "
             "recomputed counts differ from those that the raters' own programs stored."
         )
         address.link("settings", "Check and accept them", ":material/fact_check:", part="counts")
     if failed:
-        st.caption(f"{failed:,} calls are not available. The counts table says why.")
+        label = f"{counted(failed, 'gate')} could not be counted: see why"
+        address.link("percentages", label, ":material/help:", part="counts")
+    raters = verdicts(review)["population_id"].value_counts()
+    if len(review.raters) > 1 and (alone := int((raters == 1).sum())):
+        label = (
+            f"{counted(alone, 'population')} that only one rater has: check how names were paired"
+        )
+        address.link("matching", label, ":material/join_inner:")
 
 
 def grid(review: Review) -> None:
@@ -83,10 +102,10 @@ def grid(review: Review) -> None:
     for point in clicked.selection.points:
         if int(point["x"]) < len(raters):
             _open(review, sample, [*populations][int(point["y"])], [*raters][int(point["x"])])
-    pooled = "" if sample else " Samples are pooled."
-    if not sample and measure != "percent" and not rows["control"].all():
-        pooled = " Pooled over the samples that the raters share, without any controls."
-    st.caption(f"{_CAPTIONS[measure]}{pooled} Click a cell for the detail.")
+    scope = "" if sample else " Samples are pooled."
+    if not sample and measure != "percent":
+        scope = " Pooled over the shared samples; controls count only where there is nothing else."
+    st.caption(f"{_CAPTIONS[measure]}{scope} Click a cell for the detail.")
     if address.flag("Show as a table", "table"):
         show.table(rows, "overview")
     else:
@@ -108,23 +127,19 @@ def _rows(review: Review, measure: str, sample: str | None) -> pd.DataFrame:
     if measure == "percent":
         rows = verdicts(review)
         return rows.assign(flagged=rows["verdict"].isin([OUTSIDE, DIFFERS]))
-    if sample:
-        return scores(review, sample=sample)
-    rows = summary(review)
-    return rows if rows["control"].all() else rows[~rows["control"]]
+    return scores(review, sample=sample) if sample else pooled(review)
 
 
 def _raters(review: Review, rows: pd.DataFrame, measure: str) -> dict[str, str]:
     """All of a small panel; of a large one, a page at a time with those who differ most first."""
     raters = list(review.raters)
     if len(raters) > RATERS_AT_ONCE:
-        apart = rows["flagged"] if measure == "percent" else 1 - rows[measure]
+        if measure == "percent":
+            # Among those with equally many cells past the limits, the larger differences lead.
+            apart = rows["flagged"] + rows["bias_percent"].abs().clip(upper=100).fillna(0) / 1e4
+        else:
+            apart = 1 - rows[measure]
         worst = apart.groupby(rows["rater_id"]).mean().fillna(0).to_dict()
         raters.sort(key=lambda rater: -worst.get(rater.id, 0))
-        pages = {
-            str(at): f"{at + 1} to {min(at + RATERS_AT_ONCE, len(raters))} of {len(raters)}"
-            for at in range(0, len(raters), RATERS_AT_ONCE)
-        }
-        first = int(address.choose("Raters, most different first", "from", pages, width=240))
-        raters = raters[first : first + RATERS_AT_ONCE]
+        raters = raters[pick.page_of("Raters, most different first", len(raters), RATERS_AT_ONCE)]
     return {r.id: review.name(r) + " (algorithm)" * (r.kind == "algorithm") for r in raters}

@@ -1,17 +1,19 @@
 """What every page shares: errors as messages, and the heading that says which run is shown."""
 
-from typing import Any
-
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from flowqa import shell
 from flowqa.errors import FlowQAError, NotFound, Unavailable
 from flowqa.review import Review
+from flowqa.tables import ahead
 from flowqa.ui import access, address, share, work
 from flowqa.ui.text import plain
 
+NO_RUNS = "There are no runs yet. Upload FCS files and gates to start one."
 
-def run(page: Any) -> None:
+
+def run(page: st.Page) -> None:
     """Run a page from `st.navigation`."""
     added = f"<style>{shell.STYLE}</style><script>{shell.SCRIPT}</script>"
     st.sidebar.html(added, unsafe_allow_javascript=True)
@@ -28,12 +30,23 @@ def run(page: Any) -> None:
     address.finish()
 
 
-def heading(title: str, about: str = "") -> None:
-    """The top of a page that is about no single run."""
-    st.header(title, help=about or None, anchor=False)
+def crashed(_error: Exception) -> None:
+    st.error(
+        "FlowQA failed to draw this view, and its other views should still work. The window in "
+        "which FlowQA was started has the details, for a bug report.",
+        title="Something went wrong",
+        icon=":material/error:",
+    )
 
 
-def open_run(title: str, about: str = "", *, shareable: bool = True) -> Review:
+def heading(title: str, about: str) -> DeltaGenerator:
+    """The top of a page. Gives its row, which has room for more."""
+    row = st.container(horizontal=True, vertical_alignment="center")
+    row.header(title, help=about, anchor=False, width="content")
+    return row
+
+
+def open_run(title: str, about: str) -> Review:
     """The top of a page about one run. Gives the revision that the address names."""
     runs = access.runs()
     run = address.get("run")
@@ -41,22 +54,22 @@ def open_run(title: str, about: str = "", *, shareable: bool = True) -> Review:
         if not runs:
             heading(title, about)
             address.link("upload", "Upload files", ":material/upload:")
-            raise Unavailable("There are no runs yet. Upload FCS files and gates to start one.")
+            raise Unavailable(NO_RUNS)
         address.put(rev=None)
         run = runs[0].run
     assert run is not None
     review = access.open_review(run, _number(address.get("rev")))
+    ahead.viewed(review)
     revision = review.revision
     address.keep("run", revision.run)
     address.keep("rev", str(revision.number))
 
-    with st.container(horizontal=True, vertical_alignment="center"):
-        heading(title, about)
-        if shareable:
-            with st.container(width="content"):
-                share.button(review)
-    simulated = " :orange-badge[Simulated data]" if revision.contents.simulated else ""
-    st.markdown(f":gray[{plain(revision.name)} · revision {revision.number}]{simulated}")
+    with heading(title, about):
+        simulated = " :orange-badge[Simulated data]" if revision.contents.simulated else ""
+        about_run = f":gray[{plain(revision.name)} · revision {revision.number}]{simulated}"
+        st.markdown(about_run, width="stretch")
+        with st.container(width="content"):
+            share.button(review)
     latest = next((s.number for s in runs if s.run == revision.run), revision.number)
     if latest > revision.number:
         st.button(

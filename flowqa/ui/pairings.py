@@ -25,6 +25,8 @@ def grid(
 ) -> Iterator[tuple[int, str, Any]]:
     """Draw the rows, and give each cell that the lead changed: its row, column and value."""
     frame = pd.DataFrame(rows).drop(columns=list(hidden))
+    unused = [c for c in frame if c not in editable and show.is_blank(frame[c])]
+    frame = frame.drop(columns=unused)
     columns = {column: st.column_config.Column(show.heading(column)) for column in frame}
     st.data_editor(
         frame,

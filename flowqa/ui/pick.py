@@ -20,7 +20,10 @@ _NO_RATERS = "This run has samples but no gates yet. Upload each rater's gate fi
 def sample(review: Review, **widget: Any) -> str:
     if not review.samples:
         raise Unavailable("This run has no samples.")
-    first, _ = _start(review, None, address.get("population"))
+
+    def first() -> str | None:
+        return _start(review, None, address.get("population"))[0]
+
     return address.choose("Sample", "sample", _samples(review), first, **widget)
 
 
@@ -52,7 +55,9 @@ def sample_or_all(review: Review, **widget: Any) -> str | None:
 
 
 def population(review: Review, default: str | None = None, **widget: Any) -> str:
-    first = default or _start(review, address.get("sample"), None)[1]
+    def first() -> str | None:
+        return default or _start(review, address.get("sample"), None)[1]
+
     return address.choose("Population", "population", _populations(review), first, **widget)
 
 
@@ -63,15 +68,14 @@ def population_or_all(review: Review, **widget: Any) -> str | None:
     return None if chosen == _ALL else chosen
 
 
-def rater(
-    review: Review,
-    label: str = "Rater",
-    name: str = "rater",
-    default: str | None = None,
-    **widget: Any,
-) -> str:
+def rater(review: Review, **widget: Any) -> str:
+    """Until the visitor chooses, the rater of the first finding."""
     need_raters(review)
-    return address.choose(label, name, rater_names(review), default, **widget)
+
+    def first() -> str | None:
+        return next(iter(findings(review)["rater_id"].dropna()), None)
+
+    return address.choose("Rater", "rater", rater_names(review), first, **widget)
 
 
 def rater_or_all(
@@ -85,25 +89,40 @@ def rater_or_all(
 def controls_or_rest(rows: pd.DataFrame) -> pd.DataFrame:
     """Of a summary that keeps controls apart, the rows of the kind that a switch chooses."""
     both = rows["control"].nunique() > 1
-    return rows[rows["control"] == address.flag("Controls", "controls")] if both else rows
+    return (
+        rows[rows["control"] == address.flag("On the controls instead", "controls")]
+        if both
+        else rows
+    )
+
+
+def page_of(label: str, count: int, size: int) -> slice:
+    """Which of `count` things to show, `size` at a time."""
+    if count <= size:
+        return slice(size)
+    pages = {
+        str(at): f"{at + 1} to {min(at + size, count)} of {count}" for at in range(0, count, size)
+    }
+    first = int(address.choose(label, "from", pages, width=220))
+    return slice(first, first + size)
 
 
 def axes(review: Review, sample: str, population: str, **widget: Any) -> tuple[str, str]:
     """Two channels. Until the visitor chooses, they are those of the population's gate."""
     header = review.events(sample).header
     labels = {name: channel_label(header, name) for name in header.names}
-    x, y = gated_axes(review, sample, population)
+    x, y = _gated_axes(review, sample, population)
     options = {f"c{at}": label for at, label in enumerate(labels.values())}
 
     def one(label: str, name: str, gated: str) -> str:
-        first = {"gated": f"{labels[gated]}, as gated"}
+        first = {"gated": f"As gated: {labels[gated]}"}
         chosen = address.choose(label, name, first | options, **widget)
         return gated if chosen == "gated" else header.names[int(chosen[1:])]
 
     return one("X axis", "x", x), one("Y axis", "y", y)
 
 
-def gated_axes(review: Review, sample: str, population: str) -> Sequence[str]:
+def _gated_axes(review: Review, sample: str, population: str) -> Sequence[str]:
     """The pair of channels on which most raters drew the gate, filled up from its path."""
     drawn = [e.info.channels[:2] for e in review.entries(sample, population) if e.info.channels]
     first = max(drawn, key=drawn.count, default=())
@@ -120,6 +139,11 @@ def part(review: Review, parts: Mapping[str, tuple[str, Callable[[Review], None]
 def need_raters(review: Review) -> None:
     if not review.raters or not review.populations:
         raise Unavailable(_NO_RATERS)
+
+
+def need_algorithms(review: Review) -> None:
+    if not review.algorithms:
+        raise Unavailable("This compares algorithms with experts. Train one, or upload its labels.")
 
 
 def _samples(review: Review) -> dict[str, str]:

@@ -17,17 +17,29 @@ from flowqa.words import listed
 def both(review: Review) -> None:
     place = pick.place(review)
     rows = ranked.rankings(review, **place)
+    firsts = "".join(
+        f"First by {title}: {listed(rows['rater'][rows[column] == rows[column].min()], most=3)}. "
+        for column, title in (
+            ("match_ratio_rank", "match ratio"),
+            ("distance_rank", "MFI distance"),
+        )
+        if rows[column].notna().any()
+    )
     for row in ranked.correlations(review, **place).itertuples():
         said = row.why or (
-            f"Over {row.n} experts, the two rankings correlate at Spearman {row.spearman:.2f} "
-            f"(p = {row.spearman_p:.2g}) and Kendall {row.kendall:.2f}."
+            f"Over {row.n} experts, the two rankings correlate at Spearman {row.spearman:z.2f} "
+            f"(p = {row.spearman_p:.2g}) and Kendall {row.kendall:z.2f}."
         )
         if review.algorithms and pd.notna(row.spearman_with_algorithms):
-            said += f" With the algorithms, Spearman is {row.spearman_with_algorithms:.2f}."
-        show.answer(said)
+            said += f" With the algorithms, Spearman is {row.spearman_with_algorithms:z.2f}."
+        show.answer(firsts + said)
     if rows["distance_rank"].notna().any():
         show.figure(figures.two_rankings(review, rows), key="plot")
-        st.caption("1 is best. Someone is always last: “Across samples” says who really differs.")
+        st.caption(
+            "1 is best, and on the dotted line the two rankings agree. Someone is always last: "
+            "“Across samples” says who really differs."
+        )
+    show.explain("match_ratio")
     columns = ["rater", "match_ratio_rank", "match_ratio", "distance_rank", "distance", "why"]
     show.table(rows.sort_values("match_ratio_rank"), "rankings", columns)
     if address.flag("Show the correlation for every sample and population", "all"):
@@ -43,6 +55,8 @@ def across_samples(review: Review) -> None:
             else summary.standings(review)
         )
         rows = pick.controls_or_rest(rows)
+    if rows["f1"].isna().all():
+        raise Unavailable("It needs two raters who gated the same population.")
     rows = rows.sort_values("rank")
     for best in rows.dropna(subset="rank").head(1).itertuples():
         level = (
@@ -51,7 +65,11 @@ def across_samples(review: Review) -> None:
             else "is clear of every other rater"
         )
         show.answer(f"{best.rater} has the highest F1, {best.f1:.3f}, and {level}. {best.why}")
-    show.figure(figures.f1_intervals(review, rows, rows["rater"].tolist()), key="plot")
+    ends, note = figures.extremes(rows, "rank")
+    show.figure(figures.f1_intervals(review, ends, ends["rater"].tolist()), key="plot")
+    if note:
+        st.caption(f"{note}. The table has them all.")
+    show.explain("f1")
     shown = [
         "rater",
         "rank",
@@ -79,12 +97,11 @@ def frequencies(review: Review) -> None:
         f"each other least: Pearson {least['pearson']:.3f}. A steady bias does not lower this."
     )
     show.figure(grids.pairwise(rows, "pearson", pick.rater_names(review)), key="plot")
-    show.table(rows, "frequency-correlations")
+    show.table(rows.sort_values("pearson"), "frequency-correlations", without=["population"])
 
 
 def hardness(review: Review) -> None:
-    if not review.algorithms:
-        raise Unavailable("This compares algorithms with experts. Train one, or upload its labels.")
+    pick.need_algorithms(review)
     rows = improvement.hardness(review)
     overall = rows[rows["population"].isna()]
     alike = [row.across for row in overall.itertuples() if row.answer.startswith("the same")]
@@ -94,4 +111,5 @@ def hardness(review: Review) -> None:
         else "There is no clear link between what experts find hard and what algorithms do."
     )
     show.table(rows.fillna({"population": "All populations"}), "hardness")
-    show.table(improvement.difficulty(review), "difficulty")
+    if address.flag("Show their mean F1 for every sample and population", "all"):
+        show.table(improvement.difficulty(review), "difficulty")

@@ -17,31 +17,42 @@ from flowqa.ui import address, pick, show
 from flowqa.ui.percentages import VERDICT_COLUMNS
 
 WORST = 10
+_ALONE = "It needs another expert who gated the same populations."
 _FEWEST_EVENTS = 20
 """Below this, an event or two decide F1, so a low one says little about the gate."""
 
 
 def tendencies(review: Review, rater: str) -> None:
     rows, limit = verdicts(review, rater=rater), review.settings.bias_limit
+    if rows["others"].isna().all():
+        raise Unavailable(_ALONE)
     scale = 100 / rows["others"].where(rows["others"] > 0)
     low, high = "mean_difference_low", "mean_difference_high"
     # The interval is of the mean difference; it is drawn around the pooled bias.
     reach = (rows[high] - rows[low]) / 2 * scale
-    drawn = rows.assign(low=rows["bias_percent"] - reach, high=rows["bias_percent"] + reach)
+    drawn = rows.assign(
+        low=(rows["bias_percent"] - reach).clip(-100), high=rows["bias_percent"] + reach
+    )
     labels = rows["population_id"].map(short_labels(review)).tolist()
     title = "Fewer or more cells than the others, percent"
     columns = ("bias_percent", "low", "high")
     show.figure(
-        figures.intervals(review, drawn, labels, columns, title, (-limit, limit)), key="plot"
+        figures.intervals(review, drawn, labels, columns, title, band=(-limit, limit)), key="plot"
     )
-    st.caption(f"Grey is the limit of {limit:g}%. Bars are 95% intervals over subjects or samples.")
+    st.caption(f"The grey band is within the limit of {limit:g}%. Bars are 95% intervals.")
     show.table(rows, "tendencies", ["population", *VERDICT_COLUMNS])
 
 
 def overlap(review: Review, rater: str) -> None:
-    rows = summary(review, rater=rater)
-    rows = pick.controls_or_rest(rows)
-    labels = rows["population_id"].map(short_labels(review)).tolist()
+    rows, names = pick.controls_or_rest(summary(review, rater=rater)), short_labels(review)
+    if rows["f1"].isna().all():
+        raise Unavailable(_ALONE)
+    least = rows.loc[rows["f1"].idxmin()]
+    show.answer(
+        f"Their cells overlap least with the others' on {names[least['population_id']]}: F1 is "
+        f"{least['f1']:.3f}, where 1 is the same cells."
+    )
+    labels = rows["population_id"].map(names).tolist()
     show.figure(figures.f1_intervals(review, rows, labels), key="plot")
     shown = ["population", "f1", *figures.MEAN_F1, "rank", "not_apart_from", "coverage", "why"]
     show.table(rows, "overlap", shown)
@@ -56,10 +67,15 @@ def worst(review: Review, rater: str) -> None:
         keys = ["sample_id", "population_id"]
         rows = rows.merge(own[[*keys, "f1", "precision", "recall"]].dropna(subset="f1"), on=keys)
         rows, columns = rows.nsmallest(WORST, "f1"), [*columns, "f1", "precision", "recall"]
-        show.answer(f"The lowest F1 on {_FEWEST_EVENTS} events or more. Tick one to see its gate.")
+        said = (
+            f"Where their cells overlap least with the others', on {_FEWEST_EVENTS} events or more."
+        )
     else:
-        rows = rows.loc[rows["bias_percent"].abs().nlargest(WORST).index]
-        show.answer("The percentages that are farthest from the others'.")
+        rows = rows.loc[rows["bias_percent"].abs().dropna().nlargest(WORST).index]
+        said = "The percentages that are farthest from the others'."
+    if rows.empty:
+        raise Unavailable(_ALONE)
+    show.answer(f"{said} Tick a row to see its gate." if review.has_events else said)
     choosing: dict[str, Any] = (
         {"on_select": "rerun", "selection_mode": "single-row"} if review.has_events else {}
     )
@@ -78,4 +94,4 @@ def repeats(review: Review, rater: str) -> None:
         )
     for row in rows.dropna(subset="dice").nsmallest(1, "dice").itertuples():
         show.answer(f"{row.rater} repeats {row.population} least closely: Dice is {row.dice:.3f}.")
-    show.table(rows.drop(columns="rater"), "repeatability")
+    show.table(rows, "repeatability", without=["rater"])

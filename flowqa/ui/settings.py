@@ -12,6 +12,7 @@ from flowqa.formats.sample_sheet import for_samples, read_sample_sheet
 from flowqa.review import Review
 from flowqa.tables.counts import stored_counts
 from flowqa.ui import access, address, pick, show, work
+from flowqa.ui.terms import TERMS
 
 _SHEET_COLUMNS = ("subject", "condition", "class", "lab")
 
@@ -41,7 +42,7 @@ def panel(review: Review) -> None:
         )
         rules = list(changes.RULES)
         rule = st.radio(
-            "An event is in by",
+            "The consensus takes an event as in by",
             rules,
             rules.index(settings.rule),
             changes.RULES.__getitem__,
@@ -73,21 +74,27 @@ def limits(review: Review) -> None:
             0.0, 1000.0, settings.bias_limit, 1.0,
             help="A steady habit smaller than this is never a finding.",
         )  # fmt: skip
-        cv = st.number_input("Largest acceptable CV, percent", 0.0, 1000.0, settings.cv_limit, 1.0)
-        icc = st.number_input("Lowest acceptable ICC", 0.0, 1.0, settings.icc_limit, 0.05)
+        cv = st.number_input(
+            "Largest acceptable CV, percent", 0.0, 1000.0, settings.cv_limit, 1.0, help=TERMS["cv"]
+        )
+        icc = st.number_input(
+            "Lowest acceptable ICC", 0.0, 1.0, settings.icc_limit, 0.05, help=TERMS["icc"]
+        )
         _save(review, bias_limit=bias, cv_limit=cv, icc_limit=icc)
 
 
 def samples(review: Review) -> None:
     st.caption(
-        "Controls are summarised apart, and intervals are taken over subjects where they are known."
+        "Double-click a cell to fill it in. Controls are summarised apart, and intervals are "
+        "taken over subjects where they are known."
     )
     names = [sample.name for sample in review.samples]
     details = pd.DataFrame([sample.metadata for sample in review.samples], names, dtype="str")
     grid = details.reindex(columns=list(dict.fromkeys((*_SHEET_COLUMNS, *details)))).fillna("")
     grid = grid.astype("str").assign(control=[review.is_control(s.id) for s in review.samples])
+    headings = {column: show.heading(column) for column in grid}
     with st.form(f"samples {review.key}", border=False):
-        edited = st.data_editor(grid, disabled=["_index"])
+        edited = st.data_editor(grid, disabled=["_index"], column_config=headings)
         sheet = st.file_uploader("Or take them from a sheet with a column named sample")
         if st.form_submit_button("Save", type="primary"):
             if sheet:

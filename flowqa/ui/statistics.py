@@ -21,7 +21,8 @@ def panel(review: Review) -> None:
             f"On this sample the panel agrees least on {row.population}: Fleiss' kappa is "
             f"{row.fleiss_kappa:.3f}."
         )
-    show.table(rows.drop(columns="sample"), "agreement")
+    show.explain("fleiss_kappa")
+    show.table(rows, "agreement", without=["sample"])
     show.download(lambda: agreement.agreement(review), "agreement-all", "Download for all samples")
 
 
@@ -38,29 +39,37 @@ def pairs(review: Review) -> None:
         f"{least[measure]:.3f}."
     )
     show.figure(grids.pairwise(rows, measure, pick.rater_names(review)), key="plot")
-    show.table(rows.drop(columns="population"), "pairs")
+    show.explain(measure)
+    show.table(rows.sort_values(measure), "pairs", without=["population"])
 
 
 def scores(review: Review) -> None:
     place = pick.place(review)
-    show.answer("Each rater against the panel without them.")
+    rows = score_table(review, **place).sort_values("f1")
+    for row in rows.dropna(subset="f1").head(1).itertuples():
+        show.answer(f"Against the panel without them, {row.rater} has the lowest F1: {row.f1:.3f}.")
     columns = ["rater", "f1", "precision", "recall", "jaccard", "match_ratio", "empty_match_ratio"]
     columns += ["match_ratio_whole_panel", "coverage", "why"]
-    show.table(score_table(review, **place), "scores", columns)
-    show.answer(
-        "Sensitivity and specificity, estimated without a reference. Both models assume that "
-        "raters err independently, which gaters near one boundary do not."
+    show.table(rows, "scores", columns)
+    st.caption(
+        "STAPLE and Dawid-Skene infer the truth from the votes, and score each rater against it. "
+        "Both assume that raters err independently, which gaters near one boundary do not."
     )
-    show.table(agreement.accuracy(review, **place).drop(columns=list(place)), "accuracy")
+    show.table(agreement.accuracy(review, **place), "accuracy", without=place)
 
 
 def labelling(review: Review) -> None:
-    rows = f_measure(review, sample=pick.sample(review, width=360))
-    show.answer(
+    rows = f_measure(review, sample=pick.sample(review, width=360)).sort_values("f_measure")
+    for row in rows.dropna(subset="f_measure").head(1).itertuples():
+        show.answer(
+            f"{row.rater} has the lowest F-measure: {row.f_measure:.3f}. Calling every event one "
+            f"class would score {row.one_class:.3f}."
+        )
+    st.caption(
         "FlowCAP's F-measure takes all of a sample's populations at once, weighted by size, so "
-        "rare ones hardly count. Compare it with what one class for every event scores."
+        "rare ones hardly count."
     )
-    show.table(rows, "f-measure")
+    show.table(rows, "f-measure", without=["sample"])
 
 
 def rank_agreement(review: Review) -> None:
@@ -69,6 +78,8 @@ def rank_agreement(review: Review) -> None:
         way = "in much the same order" if row.p < 0.05 else "in no steady order"
         show.answer(
             f"By match ratio, the samples put the raters {way}: Kendall's W is "
-            f"{row.kendall_w:.2f} (p = {row.p:.2g})."
+            f"{row.kendall_w:.2f} ({'p < 0.001' if row.p < 0.001 else f'p = {row.p:.2g}'})."
         )
-    show.table(rows, "concordance")
+    show.explain("kendall_w")
+    rows = rows.assign(measure=rows["measure"].map(show.heading))
+    show.table(rows, "concordance", without=["population"])

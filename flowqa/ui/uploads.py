@@ -15,7 +15,7 @@ from flowqa.intake.choices import Choices
 from flowqa.intake.plan import Plan, prepare
 from flowqa.progress import Progress
 from flowqa.store import Store
-from flowqa.ui import access, address, work
+from flowqa.ui import access, address, show, work
 from flowqa.ui.text import plain
 
 READING = "upload.reading"
@@ -54,22 +54,21 @@ def discard() -> None:
 
 def form() -> None:
     runs = {summary.run: summary.name for summary in access.runs()}
+    show.answer(
+        "Drop in the FCS files and each rater's workspace or labels. You see what was recognised "
+        "before anything is saved, and more can be added later."
+    )
     left, right = st.columns(2)
     with left:
         into = address.choose("Import into", "into", {_NEW: "A new run", **runs})
     turn = st.session_state.setdefault(_ROUND, 0)
     name = runs.get(into) or right.text_input("Name of the run", placeholder="Round 1").strip()
     left, right = st.columns(2)
-    files = left.file_uploader(
-        "Files or ZIPs", accept_multiple_files=True, key=f"files {turn}", help=_FILES
-    )
+    files = left.file_uploader("Files or ZIPs", accept_multiple_files=True, key=f"files {turn}")
     folder = right.file_uploader(
         "Or a whole folder", accept_multiple_files="directory", key=f"folder {turn}"
     )
-    st.caption(
-        "Add the FCS files and each rater's gates or labels. You see what was recognised before "
-        "anything is saved, and more can be added to the run later."
-    )
+    st.caption(_FILES)
     if st.button("Read the files", type="primary", disabled=not (sent := [*files, *folder])):
         if into == _NEW and name in runs.values():
             st.error(plain(f"There is a run named {name}. Import into it, or choose another name."))

@@ -55,7 +55,7 @@ def test_a_copied_address_shows_the_same_numbers_after_a_restart(demo, tab):
     fresh = tab()
     assert "A newer revision exists" in visit(fresh, address)
     text, cells = numbers(fresh)
-    assert cells == seen[1] and re.sub(r"update\s+A newer.*\s+", "", text) == seen[0]
+    assert cells == seen[1] and re.sub(r"update\s+A newer.*", "", text).split() == seen[0].split()
     assert elsewhere == []
 
 

@@ -14,7 +14,7 @@ from flowqa.store.links import Link
 # Read, not imported: importing app.py would change Streamlit's settings for every other test.
 [_TABLE] = (
     node.value
-    for node in ast.parse(resources.APP.read_text()).body
+    for node in ast.parse(resources.APP.read_text(encoding="utf-8")).body
     if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "PAGES"
 )
 PAGES = {row.elts[1].value: row.elts[2].value for row in _TABLE.elts}
