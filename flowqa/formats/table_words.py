@@ -15,8 +15,18 @@ MISSING = _words(",na,n/a,#n/a,<na>,nan,null,unknown,?")
 NO_POPULATION = _words(
     "unlabeled,unlabelled,unassigned,ungated,unclassified,not gated,not assigned,none,root"
 )
-YES = _words("true,t,yes,y,in,inside,include,included,wahr,vrai,verdadero,vero,waar,ja,oui,sí")
-NO = _words("false,f,no,n,out,outside,exclude,excluded,falsch,faux,falso,onwaar,nein,nee,non")
+# The second line of each is how Excel writes TRUE or FALSE in other languages.
+YES = _words(
+    "true,t,yes,y,in,inside,include,included,ja,oui,sí,"
+    "wahr,vrai,verdadero,verdadeiro,vero,waar,sant,sann,sand,tosi,prawda,pravda,igaz,истина"
+)
+NO = _words(
+    "false,f,no,n,out,outside,exclude,excluded,nein,nee,non,"
+    "falsch,faux,falso,onwaar,falskt,usann,falsk,epätosi,fałsz,nepravda,hamis,ложь"
+)
+SIGNS = dict.fromkeys(_words("+,pos,positive,x,✓"), 1) | dict.fromkeys(_words("-,neg,negative"), 0)
+"""In or out under a population's name, but classes under a header such as "label"."""
+CLUSTER_NAME = re.compile(r"(?:(?:meta)?cluster|mc)[ _.]?(?=\d+$)")
 
 # Headers, as `key` gives them.
 SAMPLE = _words(
@@ -30,9 +40,10 @@ EVENT_NUMBER = re.compile(
 )
 CLASS = re.compile(
     r".*(label|class|cluster|population|celltype|annotation|predict|assign|flowsom|leiden|louvain"
-    r"|phenograph|kmeans).*|gates?|gating|pop|pred|ypred|ytrue|truth|manual.*|subset|type|omiqfilter"
+    r"|phenograph|kmeans|communit|membership).*"
+    r"|gates?|gating|pop|pred|ypred|ytrue|truth|manual.*|subset|type|omiqfilter"
 )
-CLUSTERING = re.compile(r".*(cluster|leiden|louvain|kmeans|phenograph).*")
+CLUSTERING = re.compile(r".*(cluster|leiden|louvain|kmeans|phenograph|communit).*")
 RATER_NAME = re.compile(r"(rater|gater|annotator|operator|analyst|expert|reviewer|observer).*")
 NAMELESS = re.compile(
     r"|x|v1|0|values?|results?|labels?|class|gate|population|selected|member|in|include|included"
@@ -50,10 +61,10 @@ CHANNEL = re.compile(
     r"(comp-|fjcomp-)?([fs]sc?\b|[fs]sc[._]|fl\d|time$|umap|t-?sne)|.*(::|___|[-._][ahw]$|\d{2}di$|length$)",
     re.IGNORECASE,
 )
-PROBABILITY = re.compile(r"(?:p|prob|proba|probability)[_.: ]+(.+)", re.IGNORECASE)
+PROBABILITY = re.compile(r"(?:p|prob|proba|probability|\.pred)[_.: ]+(.+)", re.IGNORECASE)
 STATISTIC = re.compile(
-    r"(?:(?P<path>.*?)\s?[|,:]\s*)?"
-    r"(?:(?P<count>count|# ?cells|# ?events)|freq(?:\.|uency)? of (?P<base>.+?)(?: ?[(（]%[)）])?)",
+    r"(?:(?P<path>.*?)(?:\s?[|,:]\s*| (?=[#%])))?(?:(?P<count>count|# ?cells|# ?events)"
+    r"|(?:freq(?:\.|uency)? of |% ?(?=(?:parent|total)$))(?P<base>.+?)(?: ?[(（]%[)）])?)",
     re.IGNORECASE | re.DOTALL,
 )
 SUFFIXES = re.compile(r"(\.(fcs|lmd|csv|tsv|txt|clr|xlsx?|ods|parquet|gz|xml|gml|wspt?))+$", re.I)
@@ -78,6 +89,11 @@ def key(header: str) -> str:
 
 MAPPING = "what"
 """The first header of a mapping file, whose cells are other tables' headers, such as "sample"."""
+
+
+def heads_classes(key: str) -> bool:
+    """Whether a header, as `key` gives it, says that its column holds classes."""
+    return bool(CLASS.fullmatch(key) or RATER_NAME.fullmatch(key))
 
 
 def is_number(cell: str) -> bool:

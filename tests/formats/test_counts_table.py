@@ -57,6 +57,27 @@ def test_a_row_for_each_population():
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "name,Population,Parent,Count\na.fcs,/L,root,100\na.fcs,/L/T,/L,40\na.fcs,/L/T/4,/L/T,9\n",
+        "sample,pop,parent,count\na.fcs,L,,100\na.fcs,T,L,40\na.fcs,T/4,T,9\n",
+        "Sample:,L | Count,L/T | Count,L/T/4 | Count\n1: a.fcs,100,40,9\n",
+    ],
+)
+def test_other_ways_to_give_the_hierarchy(text):
+    assert summary(text) == {
+        ("L",): (100, None, None),
+        ("L", "T"): (40, 100, None),
+        ("L", "T", "4"): (9, 40, None),
+    }
+
+
+def test_a_stated_percentage_stands_where_the_parent_is_not_shown():
+    text = "Tube Name,All Events #Events,P1 #Events,P2 #Events,P2 %Parent\na,200,100,40,40.0\n"
+    assert summary(text, "a") == {("P1",): (100, 200, None), ("P2",): (40, None, 40)}
+
+
+@pytest.mark.parametrize(
     ("old", "new", "message"),
     [
         ("b.fcs", "a.fcs", "two different values"),

@@ -62,6 +62,18 @@ def drawn(calls, events):
         ("1,2,4|1,0,0|0,0,1", {"1": "10", "2": "00", "4": "01"}),
         ("1|0|1", {"a": "101"}),
         ("1,0|0,1|1,1", {"Column 1": "101", "Column 2": "011"}),
+        ("# A B|1 0|0 1|1 1", {"A": "101", "B": "011"}),
+        ("root,/A|1,0|1,1", {"A": "01"}),
+        ("A;B|PRAWDA;FAŁSZ|FAŁSZ;PRAWDA", {"A": "10", "B": "01"}),
+        ("A,B|pos,+|neg,-|pos,NA", {"A": "101", "B": "10?"}),
+        ("label|pos|neg|pos", {"neg": "010", "pos": "101"}),
+        ("A,B|x,|x,x|,|x,", {"A": "1101", "B": "0100"}),
+        ("A,B|1,|1,1|,|1,", {"A": "1101", "B": "0100"}),
+        ("A,B|1,1|,|1,1", {"A": "1?1", "B": "1?1"}),
+        (".pred_A,.pred_B|0.7,0.3|0.2,0.8", {"A": "10", "B": "01"}),
+        ("label|MC0|MC2|MC2", {"0": "100", "2": "011"}),
+        ("cluster,metacluster|1,1|2,1|3,2|3,2", {"1": "1100", "2": "0011"}),
+        ("label_id,label|1,Tc|2,Bc|1,Tc", {"Bc": "010", "Tc": "101"}),
         ("A B|.1 .8|.6 .3", {"A": "01", "B": "10"}),
         ("TRUE|FALSE|TRUE", {"a": "101"}),
         ("T|B|T|B|Unlabeled|NA", {"B": "01010?", "T": "10100?"}),
@@ -118,6 +130,8 @@ def test_labels_become_calls(text, expected):
         ("A,A|1,0|0,1", 2, 'two populations named "A"'),
         ("A,B|1,0|0,2|1,1|0,0", 4, 'row 3: "2" in column "B" is not between 0 and 1'),
         ("A,B|1,0|0,x|1,1|0,0", 4, 'row 3: "x" in column "B" is not a number'),
+        ("A,B" + "|1,2|2,1" * 10, 20, "only 1 and 2 in its columns"),
+        ("A,B|12%,88%|97%,3%", 2, "is a percentage"),
         ("1.5,7|20.5,1|3,1", 3, "no header"),
         ("A|" + "Include|Exclude|" * 10 + "Includ", 21, "row 22.* neither in nor out"),
         ("event,A|1,1|2,0|1,1|2,0", 2, "repeats event numbers"),
@@ -128,6 +142,20 @@ def test_labels_become_calls(text, expected):
 def test_refusals_name_the_cause(text, events, message):
     with pytest.raises(InputError, match=message):
         to_calls(labels(text), events)
+
+
+@pytest.mark.parametrize(("header", "prefix"), [("obs", ""), ("", "cell_"), ("cell_id", "t1_")])
+def test_sorted_rows_go_back_to_their_events(header, prefix):
+    rows = sorted(f"{prefix}{n},{'Tc' if n <= 5 else 'Bc'}" for n in range(1, 31))
+    one = labels("|".join([f"{header},label", *rows]))
+    assert drawn(to_calls(one, 30), 30)["Tc"] == "1" * 5 + "0" * 25
+
+
+@pytest.mark.parametrize("second", [0, 3])
+def test_joined_samples_that_were_sorted_go_back_by_their_index(second):
+    rows = f"2,a,Bc|{second + 1},b,Bc|0,a,Tc|1,a,Tc|{second},b,Tc|{second + 2},b,Tc"
+    found = [drawn(to_calls(part.labels[0], 3), 3) for part in parts(f",sample,label|{rows}")]
+    assert [one["Bc"] for one in found] == ["001", "010"]
 
 
 def test_a_file_cut_off_within_a_row_is_refused():

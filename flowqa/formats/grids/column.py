@@ -109,6 +109,16 @@ class Column:
         empty = pa.scalar(np.nan if self.numeric else "", cells.type)
         return Column(self.header, pc.if_else(rows, empty, cells), self.origin)
 
+    def without_prefix(self) -> "Column":
+        """Names such as "cell_12" as their numbers, where all begin alike; else the same column."""
+        import pyarrow.compute as pc
+
+        prefix = self.text(0).rstrip("0123456789")
+        if self.numeric or not prefix or not pc.all(pc.starts_with(self.cells, prefix)).as_py():
+            return self
+        rest = pc.utf8_slice_codeunits(self.cells, len(prefix))
+        return replace(self, cells=rest) if pc.all(pc.ascii_is_decimal(rest)).as_py() else self
+
     def blank(self) -> Mask:
         if self.numeric:
             return self._by_row(np.isnan(as_numpy(self.cells)))
@@ -118,7 +128,8 @@ class Column:
     @cached_property
     def flags(self) -> tuple[Bits, Bits | None] | None:
         """The rows that are in and those assessed, if every cell is in, out or missing."""
-        if any(_flag(_text(cell)) is None for cell in self.cells[:20].to_pylist()):
+        first = [_text(cell) for cell in self.cells[:20].to_pylist()]
+        if self._meanings(first) is None:
             return None
         if self.numeric:
             values = as_numpy(self.cells)
@@ -127,8 +138,8 @@ class Column:
                 return None
         else:
             codes, different = self._different
-            meanings = [_flag(text) for text in different]
-            if None in meanings:
+            meanings = self._meanings(different)
+            if meanings is None:
                 return None
             flags = np.array(meanings, np.int8).take(codes)
             inside, known = flags == 1, flags >= 0
@@ -161,6 +172,13 @@ class Column:
         where = f' in column "{self.header}"' if self.header else ""
         line, text = self.origin.first_line + row, self.text(row)[:80]
         return InputError(f'{self.origin.file}, row {line:,}: "{text}"{where} {cause}')
+
+    def _meanings(self, texts: list[str]) -> list[int | None] | None:
+        meanings = [_flag(text) for text in texts]
+        if None in meanings and not (words.heads_classes(self.key) or self.key in ("", "x", "0")):
+            pairs = zip(texts, meanings, strict=True)
+            meanings = [-1 if flag == -1 else words.SIGNS.get(t.casefold()) for t, flag in pairs]
+        return None if None in meanings else meanings
 
     def _by_row(self, of_cells: NDArray[Any]) -> NDArray[Any]:
         return of_cells if self.codes is None else of_cells.take(self.codes)

@@ -38,6 +38,8 @@ def find_layout(file: str, head: Sequence[Row]) -> Layout:
         return Layout(None, 0, origin)
     header = [words.clean(cell) for cell in head[found]]
     header[0] = header[0].removeprefix("# ")  # As numpy.savetxt writes it.
+    if header[0] == "#" and all(len(row) == len(header) - 1 for row in body):
+        del header[0]  # The same, with spaces between the cells.
     if all(len(row) == len(header) + 1 for row in body) and any(row[-1] for row in body):
         header = ["", *header]  # R's write.table has no header above its row names.
     return Layout(header, found + 1, replace(origin, first_line=found + 2))
@@ -75,10 +77,16 @@ def _header_row(head: Sequence[Row], used: list[int], body: list[Row]) -> int | 
         while above and above[0] + len(above) - 1 != above[-1]:  # Keep the last run of rows.
             above.pop(0)
         wide = [index for index in wide if index in above] or wide
-    best = max(wide, key=lambda index: (_known(head[index]), min(filled(index), width + 1)))
+    # An "x" is R's header, unless it ticks several rows.
+    ticks = sum("x" in map(str.casefold, row) for row in head) > 1
+
+    def known(index: int) -> bool:
+        return _known([cell for cell in head[index] if not (ticks and cell.casefold() == "x")])
+
+    best = max(wide, key=lambda index: (known(index), min(filled(index), width + 1)))
     below = {(c, cell) for i in used if i > best for c, cell in enumerate(head[i]) if cell}
     recurs = any(pair in below for pair in enumerate(head[best]))
-    return None if recurs and not _known(head[best]) and end == len(head) else best
+    return None if recurs and not known(best) and end == len(head) else best
 
 
 def _known(row: Row) -> bool:

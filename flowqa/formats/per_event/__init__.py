@@ -20,6 +20,7 @@ from flowqa.formats.per_event.channels import channels_of, events_of
 from flowqa.formats.per_event.labels import (
     PANDAS_HINT,
     Rows,
+    are_ticks,
     from_classes,
     from_lists,
     from_members,
@@ -105,8 +106,7 @@ def _about_samples(roles: Roles, samples: list[Rows]) -> list[Column]:
         return all(np.ptp(codes if rows is None else codes[rows]) == 0 for rows in samples)
 
     def describes(column: Column) -> bool:
-        named = words.CLASS.fullmatch(column.key) or words.RATER_NAME.fullmatch(column.key)
-        if named and not (roles.channels and len(samples) > 1):
+        if words.heads_classes(column.key) and not (roles.channels and len(samples) > 1):
             return False
         return len(roles.channels + roles.members + roles.classes) > 1 and constant(column)
 
@@ -159,12 +159,14 @@ def _numbers(column: Column | None, rows: Rows, many: bool) -> Numbers | None:
     if (missing := np.isnan(values)).any():
         row = int(missing.argmax() if rows is None else rows[missing.argmax()])
         raise column.refuse(row, "is not an event number. Fill it in on every row.")
-    index = column.key in words.ROW_INDEX
     consecutive = column.consecutive if rows is None else (np.diff(values) == 1).all()
     if not len(values) or (consecutive and (values[0] <= 1 or many)):
         return None
-    if index and (many or different(values) < len(values)) and not column.header:
-        return None  # The index of several tables that were joined.
+    repeated = different(values) < len(values)
+    if not column.header and (many or repeated):
+        # The index of several tables that were joined tells only whether they were sorted since.
+        shuffled = not repeated and np.ptp(values) + 1 == len(values)
+        return (values - values.min()).astype(np.int64) if shuffled else None
     return values.astype(np.int64)
 
 
@@ -172,6 +174,8 @@ def _notes(roles: Roles, about: list[Column], parts: list[Part], threshold: floa
     labels = [one for part in parts for one in part.labels]
     if not all(column.flags for column in roles.members):
         yield f"Probabilities of {threshold:g} or more count as in."
+    if any(c.flags and c.flags[1] is not None for c in roles.members) and are_ticks(roles.members):
+        yield "No cell says that an event is out, so empty cells are read as out."
     if any(one.zero for one in labels):
         yield "0 is read as no population, unless overlap shows it to be a cluster."
     if any(one.numbers is not None and not one.listed for one in labels):

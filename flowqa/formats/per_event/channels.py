@@ -22,6 +22,8 @@ def channels_of(columns: Sequence[Column]) -> list[Channel]:
         name, *marker = (part.strip() for part in re.split(r"::|\||___", column.header, maxsplit=1))
         if not name:
             raise InputError(f"{file} has a column of numbers without a header. Name its channel.")
+        if column.text(0).endswith("%"):
+            raise column.refuse(0, "is a percentage. Save probabilities as numbers from 0 to 1.")
         if name in channels:
             raise InputError(f'{file} has two columns for the channel "{name}". Rename one.')
         channels[name] = Channel(name, "".join(marker), _range(_values(column)))

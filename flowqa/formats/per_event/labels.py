@@ -28,9 +28,10 @@ def from_members(columns: Sequence[Column], rows: Rows, size: int, threshold: fl
     found = []
     prefixed = all(words.PROBABILITY.fullmatch(column.header) for column in columns)
     prefixed &= not all(column.flags for column in columns)
+    ticks = are_ticks(columns)
     for column in columns:
         if column.flags:
-            inside, assessed = column.flags
+            inside, assessed = column.flags[0], None if ticks else column.flags[1]
         else:
             assert column.numbers is not None
             known = ~np.isnan(column.numbers)
@@ -40,9 +41,24 @@ def from_members(columns: Sequence[Column], rows: Rows, size: int, threshold: fl
             inside = bits.pack(bits.at(inside, rows))
             assessed = None if assessed is None else bits.pack(bits.at(assessed, rows))
         text = words.PROBABILITY.sub(r"\1", column.header) if prefixed else column.header
+        if text.casefold() == "root" and len(columns) > 1:
+            continue  # As openCyto names all events.
         if assessed is None or assessed.any():  # A column with no answers is no call.
             found.append(Label(text, inside, assessed))
     return _named(Labels(file, size if rows is None else len(rows), tuple(found)), columns)
+
+
+def are_ticks(columns: Sequence[Column]) -> bool:
+    """Whether empty cells mean out: none says so, and they are not just whole rows left out."""
+    ticked = set()
+    for column in columns:
+        if column.flags is None:
+            return False
+        inside, assessed = column.flags
+        if bits.count(inside) < (column.rows if assessed is None else bits.count(assessed)):
+            return False
+        ticked.add(inside.tobytes())
+    return len(ticked) > 1 or len(columns) == 1
 
 
 def from_classes(column: Column, rows: Rows) -> Labels:
@@ -50,7 +66,7 @@ def from_classes(column: Column, rows: Rows) -> Labels:
     file = column.origin.file
     limits.check(len(texts), limits.POPULATIONS_PER_GATING, f"different labels in {file}")
     named = [t for t in texts if t.casefold() not in words.MISSING | words.NO_POPULATION]
-    numbers = [_whole(text) for text in named]
+    numbers = [_whole(words.CLUSTER_NAME.sub("", text.casefold())) for text in named]
     clusters = bool(named) and None not in numbers
     spelled = dict(zip(named, map(str, numbers) if clusters else named, strict=True))
     for text in named:
@@ -71,7 +87,8 @@ def from_classes(column: Column, rows: Rows) -> Labels:
     if rows is not None and clusters:
         found = {name: label for name, label in found.items() if label.inside.any()}
     found.pop("-1", None)  # Noise, to DBSCAN and its kin.
-    zero = None if clusters and words.CLUSTERING.fullmatch(column.key) else found.pop("0", None)
+    from_zero = words.CLUSTERING.fullmatch(column.key) or not all(map(words.is_number, named))
+    zero = None if clusters and from_zero else found.pop("0", None)
     labels = Labels(file, len(classes), tuple(found.values()), exclusive=True, clusters=clusters)
     return replace(labels, zero=zero if clusters else None)
 

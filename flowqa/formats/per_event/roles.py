@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from flowqa.errors import InputError
 from flowqa.formats import table_words as words
 from flowqa.formats.grids.column import Column, is_whole
 from flowqa.formats.grids.grid import Grid
@@ -43,10 +44,12 @@ def find_roles(table: Grid) -> Roles:
             roles.other.append(column)
         elif several and column.key in words.RATER and _names_raters(column, table):
             roles.rater = column
-        elif several and _numbers_events(column, position):
+        elif several and _numbers_events(column, position, roles.sample is not None):
             # An event number outranks the index that pandas or R put in front of it.
             if roles.number is None or roles.number.key in words.ROW_INDEX:
                 roles.number = column
+        elif several and roles.number is None and (order := _reordering(column, position)):
+            roles.number = order
         elif several and (row_names or words.REMARK.fullmatch(column.key)):
             roles.other.append(column)
         else:
@@ -69,7 +72,7 @@ def _names_raters(column: Column, table: Grid) -> bool:
     return any(words.CLASS.fullmatch(other.key) or other.flags for other in others)
 
 
-def _numbers_events(column: Column, position: int) -> bool:
+def _numbers_events(column: Column, position: int, by_sample: bool) -> bool:
     named = words.EVENT_NUMBER.fullmatch(column.key)
     index = column.key in words.ROW_INDEX and (position == 0 or bool(column.key))
     # R reads a file's unnamed index back as "X", and writes it out again.
@@ -81,9 +84,23 @@ def _numbers_events(column: Column, position: int) -> bool:
     if values is None or not column.span[0] >= 0:
         return False
     if named or index:
-        sure = bool(column.header) or column.consecutive
+        sure = bool(column.header) or by_sample or column.consecutive
         return sure or 2 * different(values) > (~np.isnan(values)).sum()
     return position == 0 and len(values) > 2 and column.consecutive
+
+
+def _reordering(column: Column, position: int) -> Column | None:
+    """Under any header, or as "cell_12", every row's own number out of order: sorted rows."""
+    named = words.EVENT_NUMBER.fullmatch(column.key) or column.key in words.ROW_INDEX
+    if (position and not named) or column.rows < 20 or column.codes is not None:
+        return None
+    if not all(text[-1:].isdigit() for text in column.texts(20)):
+        return None
+    column = column.without_prefix()
+    values, spans = column.integers, [(0, column.rows - 1), (1, column.rows)]
+    if values is None or column.consecutive or column.span not in spans:
+        return None
+    return column if different(values) == column.rows else None
 
 
 def different(values: NDArray[Any]) -> int:
@@ -119,7 +136,7 @@ def _sort_values(columns: list[Column], roles: Roles) -> None:
         empty = column.flags and column.flags[1] is not None and not column.flags[1].any()
         if empty or (column.key in words.ABOUT_SAMPLE and roles.sample is not None):
             roles.other.append(column)
-        elif column.flags:
+        elif column.flags and column.key not in ("cluster", "leiden", "louvain", "kmeans"):
             unsure.append(column)
         elif _is_class(column):
             roles.classes.append(column)
@@ -130,6 +147,7 @@ def _sort_values(columns: list[Column], roles: Roles) -> None:
         else:
             roles.channels.append(column)
     _refuse_strays([*roles.channels, *unsure])
+    _refuse_two_codes(columns)
     # A header like a detector's counts only where the values are more than in or out.
     events = bool(roles.channels) or any(
         not c.flags and words.CHANNEL.match(c.header) and "/" not in c.header for c in unsure
@@ -151,6 +169,28 @@ def _sort_values(columns: list[Column], roles: Roles) -> None:
         roles.members = []
     for group in (roles.channels, roles.classes):
         group.sort(key=columns.index)
+    for column in [c for c in roles.classes if any(_restates(c, o) for o in roles.classes)]:
+        roles.classes.remove(column)
+        roles.other.append(column)
+
+
+def _restates(column: Column, other: Column) -> bool:
+    """Whether its numbers only lead to the other's classes, as clusters do to metaclusters.
+
+    The two are then one rater's work, who must not vote twice.
+    """
+    pair = (column, other)
+    if column is other or any(words.RATER_NAME.fullmatch(c.key) for c in pair):
+        return False
+    if not words.CLASS.fullmatch(column.key) or not words.CLASS.fullmatch(other.key):
+        return False
+    (own, numbers), (theirs, names) = column.words, other.words
+    numbered = [all(words.is_number(text) for text in c.words[1] if text) for c in pair]
+    if not numbered[0] or len(names) < 2 or (numbered[1] and len(numbers) <= len(names)):
+        return False
+    leads_to = np.zeros(len(numbers), theirs.dtype)
+    leads_to[own] = theirs
+    return bool((leads_to[own] == theirs).all())
 
 
 def _refuse_strays(columns: list[Column]) -> None:
@@ -168,8 +208,24 @@ def _refuse_strays(columns: list[Column]) -> None:
         raise column.refuse(row, "is not between 0 and 1, as the other cells are. Correct it.")
 
 
+def _refuse_two_codes(columns: list[Column]) -> None:
+    """Columns that all hold the same two numbers, such as 1 and 2, could be populations or raters."""
+    if len(columns) < 2 or columns[0].rows < 20 or len({column.span for column in columns}) > 1:
+        return
+    low, high = columns[0].span
+    for column in columns:
+        if words.heads_classes(column.key) or column.numbers is None or _in_unit_range(column):
+            return
+        if different(column.numbers) != 2:
+            return
+    raise InputError(
+        f"{columns[0].origin.file} has only {low:g} and {high:g} in its columns. If they are "
+        'populations, write 1 for in and 0 for out; if raters, head them "Rater A" and so on.'
+    )
+
+
 def _is_class(column: Column) -> bool:
-    named = words.CLASS.fullmatch(column.key) or words.RATER_NAME.fullmatch(column.key)
+    named = words.heads_classes(column.key)
     if column.key in words.ABOUT_SAMPLE:
         return False
     first = [text.casefold() for text in column.texts(50)]
@@ -178,10 +234,10 @@ def _is_class(column: Column) -> bool:
     if words.NO_POPULATION.intersection(first):
         return True
     if column.numbers is not None:
-        return bool(named) and is_whole(column.numbers)
+        return named and is_whole(column.numbers)
     _refuse_misspelt_flag(column)
     repeats = column.times[[bool(text) for text in column.words[1]]]
-    return bool(named) or column.key in ("x", "v1", "0") or 3 * len(repeats) <= 2 * repeats.sum()
+    return named or column.key in ("x", "v1", "0") or 3 * len(repeats) <= 2 * repeats.sum()
 
 
 def _refuse_misspelt_flag(column: Column) -> None:
