@@ -12,7 +12,10 @@ from flowqa.intake.reading import Reading, Recording
 from flowqa.intake.samples import Slot
 from flowqa.intake.stems import folded, without
 
-_COPY = re.compile(r"(?<![a-z])(clean|qc|flowai|flowcut|peacoqc|downsampl|subsampl|copy)", re.I)
+_COPY = re.compile(
+    r"(?<![a-z])(clean|qc|flowai|flowcut|peacoqc|downsampl|subsampl|copy)|^(ungated|all events)$",
+    re.I,
+)
 
 
 def exported(desk: Desk, readings: Sequence[Reading], used: set[Recording | None]) -> list[Piece]:

@@ -77,6 +77,7 @@ class LabelPairing:
                 r: (
                     self._fits(labelling, r),
                     folded(r.name) == folded(name),
+                    not r.table,
                     shared_folders(r.name, name),
                 )
                 for r in options
@@ -124,10 +125,13 @@ class LabelPairing:
         slot, name, labelling = self.samples.home[recording], piece.reading.name, piece.work.content
         rest = min(without(name, slot.main.name), without(name, _flat(slot)), key=len)
         by_hand = how in ("number of events", "your choice") and _numbers(name)
-        if labelling.column or labelling.sample:
+        # P/tube_01.csv is P's, with a sample column or without.
+        several = any(one.sample != labelling.sample for one in piece.reading.labellings)
+        own_file = rest != stem(name) and not several
+        if labelling.column or (labelling.sample and not own_file):
             rater = labelling.column or ""
-        elif rest != stem(name) or by_hand or how in ("number in its name", "event values"):
-            rater, rest = raters.by_folder_of(name, slot.name), rest if rest != stem(name) else ""
+        elif own_file or by_hand or how in ("number in its name", "event values"):
+            rater, rest = raters.by_folder_of(name, slot.name), rest if own_file else ""
         elif how == "name":  # P/tube_01/CD4.csv, or tube_01/P.csv.
             rater = raters.by_folder_of(name.parent, slot.name) if len(name.parts) > 3 else rest
         else:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from flowqa.intake.calling import Work
+from flowqa.intake.names import meaning
 from flowqa.intake.pieces import Piece
 from flowqa.intake.reading import Labelling
 from flowqa.intake.samples import Slot
@@ -22,7 +23,7 @@ def completed(pieces: Sequence[Piece]) -> list[Piece]:
         if labelling.column and not name:
             name = piece.reading.name.parent.name
         found[at] = replace(piece, rater=rater, work=replace(work, population=name or UNNAMED))
-    return _with_absent_classes(found)
+    return _with_absent_classes(_with_class_one(found))
 
 
 def _labelled(pieces: Sequence[Piece]) -> Iterator[tuple[int, Piece, Work, Labelling]]:
@@ -43,18 +44,32 @@ def _shared_folders(pieces: Sequence[Piece]) -> set[str]:
     return shared
 
 
+def _with_class_one(pieces: list[Piece]) -> list[Piece]:
+    """Among a rater's files of class numbers, one of only 0 and 1 has the classes 0 and 1."""
+    numbering = {piece.rater for _, piece, _, labelling in _labelled(pieces) if labelling.clusters}
+    for at, piece, work, labelling in _labelled(pieces):
+        nameless = work.population == UNNAMED and labelling.texts == {piece.reading.name.stem}
+        if nameless and piece.rater and piece.rater in numbering:
+            numbered = replace(labelling, texts=frozenset("1"), exclusive=True, clusters=True)
+            pieces[at] = replace(piece, work=replace(work, content=numbered, population="1"))
+    return pieces
+
+
 def _with_absent_classes(pieces: list[Piece]) -> list[Piece]:
     """A class that a rater gives on like samples, and to no event of this one, is empty here.
 
     Otherwise an algorithm that misses a rare population would escape its score.
     """
-    named = [one for one in _labelled(pieces) if one[3].exclusive and not one[3].clusters]
+    classed = [one for one in _labelled(pieces) if one[3].exclusive]
     used: dict[object, set[frozenset[str]]] = defaultdict(set)
-    for _, piece, _, labelling in named:
-        used[piece.rater or piece.reading].add(labelling.texts)
-    for at, piece, work, labelling in named:
-        own = labelling.texts
-        alike = (t for t in used[piece.rater or piece.reading] if 2 * len(t & own) >= len(own))
-        absent = tuple(sorted(frozenset().union(*alike) - own))
-        pieces[at] = replace(piece, work=replace(work, absent=absent))
+    for _, piece, _, labelling in classed:
+        used[piece.rater or piece.reading, labelling.clusters].add(labelling.texts)
+    for at, piece, work, labelling in classed:
+        own = set(map(meaning, labelling.texts))  # However it is spelt on this sample.
+        absent = {}
+        for texts in sorted(map(sorted, used[piece.rater or piece.reading, labelling.clusters])):
+            theirs = {meaning(text): text for text in texts}
+            if 2 * len(own & theirs.keys()) >= len(own):
+                absent |= {name: text for name, text in theirs.items() if name not in own}
+        pieces[at] = replace(piece, work=replace(work, absent=tuple(sorted(absent.values()))))
     return pieces

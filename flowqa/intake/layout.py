@@ -65,5 +65,10 @@ def _tail(group: Group, parent: Group | None, lineup: Lineup, stored: Names | No
         else:
             tail = tail[-1:]
         votes[tail] += 1
-    best = max(votes, key=lambda t: (not meaning(t[-1]).generic, t in in_place, votes[t]))
+
+    def rank(tail: Names) -> tuple[int, ...]:
+        as_typed = not {".", "_"} & set(tail[-1])  # Not as R or Python respelt it.
+        return not meaning(tail[-1]).generic, tail in in_place, votes[tail], as_typed
+
+    best = max(votes, key=rank)
     return stored if stored and meaning(best[-1]).generic else best

@@ -79,7 +79,7 @@ class Lineup:
     def match(self, members: Iterable[Member], otherwise: Mapping[Member, Group]) -> None:
         """Put members of one tree in the groups to which they certainly belong, or apart."""
         free = list(members)
-        for level in range(3):
+        for level in range(4):
             free = [member for member in free if not self._join_by_names(member, level)]
         while pairs := list(self._certain_pairs(free)):
             for evidence, group in pairs:
@@ -172,8 +172,11 @@ def _beats(best: Evidence, rival: Evidence) -> bool:
 
 
 def _keys(member: Member) -> list[Hashable]:
-    """Its path as written, as meant, and in any order; none where a name says nothing."""
+    """Its path as written, as meant, in any order, and as a table gives one with "/" in a name.
+
+    None where a name says nothing.
+    """
     meant = tuple(meaning(name) for name in member.path)
     if any(name.generic for name in meant):
         return []
-    return [member.path, meant, (frozenset(meant), len(meant))]
+    return [member.path, meant, (frozenset(meant), len(meant)), "/".join(member.path)]

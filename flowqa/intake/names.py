@@ -5,24 +5,53 @@ import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
 
-_LETTERS = str.maketrans("αβγδ−–—", "abgd---")
+_LETTERS = str.maketrans("αβγδ−–—‐", "abgd----")
 _GENERIC = re.compile(
-    r"(p|r|g|q|c|pop|population|gate|region|subset|cluster|metacluster|class|label|poly|polygon"
+    r"(p|r|g|q|c|pop|population|gate|region|subset|cluster|metacluster|mc|class|label|poly|polygon"
     r"|rect|rectangle|ellipse|new gate|gateset|id|)[ _.-]*\d+([ _.-]+\d+)*"
     r"|(gate_)?[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}"
 )
+# R's make.names turns both "CD4+" and "CD4-" into "CD4.", which then says nothing of the sign.
+_MANGLED = re.compile(r"\w[\w.]*(\.\.[\w.]*|(?<=\w)\.)")
 _LEVELS = {
-    "+": "positive|pos",
-    "-": "negative|neg",
+    "+": "positive|pos|plus",
+    "-": "negative|neg|minus",
     "^": "bright|high|hi",
     "~": "dim|low|lo",
+}
+# Symbols that change a name's meaning become words, since other symbols are passed over.
+_RESPELT = {
+    r"\+/-|-/\+|±": " either ",
+    r"\|": " or ",
+    r"<": " below ",
+    r">": " above ",
+    r"(?<![\w+-])[!~¬]": "not ",
+    r"(?<=[-+])ve\b": "",
+    r" ?[(\[]([-+]+|pos\w*|neg\w*|bright|hi|high|dim|lo|low)[)\]]": r" \1",
+    r"\bhla[ .]dr": "hla-dr",
+    r"\bpd-l(?=\d)": "pdl",
 }
 # A hyphen that belongs to a name (IL-2, IFN-g, HLA-DR, CD4-FITC, FSC-A) and is no minus sign.
 _JOINING = re.compile(r"(?<=[a-z])-(?=\d|(?:[abdghw]|dr)(?![a-z\d]))")
 _DYE = re.compile(r"(?<=\d)-(?=(?:fitc|pe|apc|percp|ecd|pc\d|bv\d+|buv\d+|af\d+)\b)")
+# "T-cells", but not a marker and its minus sign, as in "IgD-memory".
+_HYPHENATED = re.compile(
+    r"(?<![^\W_])(?!(?:ig[adegm]|lin|dump|hladr|dr)-)([a-z]+)-(?=[a-z]+(?![-+^~\w]))"
+)
 _TERM = re.compile(r"([^\W_]+) ?([-+^~]*)")
 _MARKER = re.compile(r"[a-z]+\d+[a-z]*|ifn[ag]?|tnfa?|hladr|ig[adegm]")
-_FILLER = {"cell", "cells", "gate", "gated", "population", "subset", "events", "total", "comp"}
+_FILLER = {
+    "and",
+    "cell",
+    "cells",
+    "gate",
+    "gated",
+    "population",
+    "subset",
+    "events",
+    "total",
+    "comp",
+}
 _SYNONYMS = {
     "lymph": "lymphocyte",
     "lympho": "lymphocyte",
@@ -62,7 +91,7 @@ class Meaning:
 def meaning(name: str) -> Meaning:
     text = unicodedata.normalize("NFKD", name).casefold().translate(_LETTERS)
     text = "".join(c for c in text if not unicodedata.combining(c)).strip()
-    if _GENERIC.fullmatch(text):
+    if _GENERIC.fullmatch(text) or (_MARKER.search(text) and _MANGLED.fullmatch(text)):
         return Meaning(frozenset({(text, "+")}), generic=True)
     terms = _terms(text)
     if any(_MARKER.fullmatch(word) for word, _ in terms):
@@ -72,6 +101,8 @@ def meaning(name: str) -> Meaning:
 
 def _terms(text: str) -> set[tuple[str, str]]:
     text = re.sub(r"^q\d+(-\d+)?\s*:", "", text).replace("_", " ")
+    for pattern, spelling in _RESPELT.items():
+        text = re.sub(pattern, spelling, text)
     for greek in ("alpha", "beta", "gamma"):
         text = re.sub(rf"[ -]?{greek}", greek[0], text)
     text = re.sub(r"\b(cd|il) (?=\d)", r"\1", text)
@@ -81,8 +112,10 @@ def _terms(text: str) -> set[tuple[str, str]]:
         )
     text = re.sub(r"\bnon-", "non ", text)
     text = _DYE.sub(" ", _JOINING.sub("", text))
-    text = re.sub(r"(?<![^\W_])([a-z]+)-(?=[a-z]+(?![-+^~\w]))", r"\1 ", text)  # T-cells
-    text = re.sub(r"\b(?:non|not)[ -]+([^\W_]+)\+?", r"\1-", text.replace("comp-", ""))
+    text = _HYPHENATED.sub(r"\1 ", text).replace("comp-", "")
+    # "not CD4+CD8+" need not mean CD4-CD8+, so there the word stays.
+    if not (text.startswith("not ") and len(_MARKER.findall(text)) > 1):
+        text = re.sub(r"\b(?:non|not)[ -]+([^\W_]+)\+?", r"\1-", text)
     terms = set()
     for word, signs in _TERM.findall(text):
         if word not in _FILLER or signs:

@@ -12,7 +12,7 @@ from flowqa.formats.table_words import SUFFIXES
 from flowqa.gating.strategy import SampleHint
 
 T = TypeVar("T")
-_WORD = re.compile(r"[^\s_.()\[\]-]+")
+_WORD = re.compile(r"[^\s_.()\[\]\\-]+")
 
 
 def stem(name: PurePosixPath | str) -> str:

@@ -57,6 +57,9 @@ def doubts(plan):
         ("Q1: CD4- , CD8+", "CD8+CD4-", "CD4-CD8+", "CD4neg CD8pos"),
         ("Singlets", "Single Cells"),
         ("IL-2+", "IL2"),
+        ("CD4-", "CD4(-)", "CD4 (neg)", "CD4 -ve", "CD4\u2010", "CD4 minus", "!CD4+"),
+        ("IL2+&IFNg+", "IL2+ and IFNg+", "IFNg+IL2+"),
+        ("HLA-DR-", "HLA DR neg"),
     ],
 )
 def test_spellings_mean_the_same(spellings):
@@ -74,10 +77,26 @@ def test_spellings_mean_the_same(spellings):
         ("CD4+CD8-", "CD4+CD8+"),
         ("IL-2+", "IL-2−"),
         ("Tregs", "not Tregs"),
+        ("CD4(+)", "CD4(-)"),
+        ("IgD-memory", "IgD+ memory"),
     ],
 )
 def test_opposite_names_are_known(names):
     assert opposite(*map(meaning, names))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("IL2+|IFNg+", "IL2+&IFNg+"),
+        ("CD16+", "CD16+/-"),
+        ("not CD4+CD8+", "CD4-CD8+"),
+        ("CD4 < 100", "CD4 > 100"),
+        ("CD4.", "CD4+"),  # R writes "CD4-" so too.
+    ],
+)
+def test_symbols_keep_names_apart(names):
+    assert len({meaning(name) for name in names}) == 2
 
 
 def test_four_namings_of_the_simulated_hierarchy_line_up_under_descriptive_names(

@@ -205,6 +205,29 @@ def test_label_files_find_their_sample_and_rater(store, sent, files, raters):
     assert counts(store) == {(rater, "tube_2.fcs", "High"): high(TWO).sum() for rater in raters}
 
 
+def test_a_sample_column_does_not_change_whose_file_it_is(store, sent):
+    fcs(sent / "a.fcs", ONE)
+    table(sent / "P" / "a.csv", sample=["C:\\data\\a.fcs"] * 600, High=high(ONE).astype(int))
+    imported(store, sent)
+    assert counts(store) == {("P", "a.fcs", "High"): high(ONE).sum()}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        (["CD4", "NK", "B"], ["CD4+ T cells", "nk"], [200, 200, 200, 0, 300, 300]),
+        ([0, 1, 2], [0, 1], [200, 200, 0, 300]),
+    ],
+)
+def test_a_raters_classes_are_the_same_on_every_sample(store, sent, first, second, expected):
+    for name, data, classes in (("a", ONE, first), ("b", TWO, second)):
+        fcs(sent / f"{name}.fcs", data)
+        table(sent / "P" / f"{name}.csv", label=np.resize(classes, len(data)))
+    imported(store, sent)
+    found = sorted((sample, count) for (_, sample, _), count in counts(store).items())
+    assert [count for _, count in found] == expected
+
+
 def test_labels_for_a_sample_that_was_not_sent_are_left_out(store, sent):
     fcs(sent / "tube_1.fcs", ONE)
     labels(sent / "P" / "tube_1.csv", High=high(ONE))
