@@ -1,6 +1,7 @@
 """An import in two steps: `prepare` does all the work unreferenced, and `commit` publishes it."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path, PurePosixPath
@@ -85,7 +86,12 @@ def prepare(
         readings = _read(store, files, choices, part(progress, 0.0, 0.3))
     readings += [Reading(name, notices=(notice,)) for name, notice in found.set_aside.items()]
     _check([notice for one in readings for notice in one.notices], choices)
-    return _plan(store, run, readings, choices, {}, part(progress, 0.3, 1.0))
+    # Publishing would wait for the disk, which can work while the samples are gated.
+    with ThreadPoolExecutor(1) as disk:
+        flushed = disk.submit(store.files.flush, [one.digest for one in readings if one.digest])
+        plan = _plan(store, run, readings, choices, {}, part(progress, 0.3, 1.0))
+    flushed.result()
+    return plan
 
 
 def revise(

@@ -37,12 +37,12 @@ class Store:
         self.database = database(self.folder)
         self.files = Files(self.folder / "files")
         self.calls = Calls(self.database, self.files)
-        self.runs = Runs(self.database)
+        self.runs = Runs(self.database, self.files)
         self.record = Record(self.database)
         self.memory = Memory(self.database)
         self.jobs = JobLog(self.database)
         self.people = People(self.database)
-        self.links = Links(self.database)
+        self.links = Links(self.database, self.runs)
 
     def cache(self, run: str) -> Cache:
         """The caches of the run with that id."""

@@ -81,7 +81,8 @@ def add_files(archive: ZipFile, store: Store, digests: Iterable[str]) -> None:
 
 def take_files(archive: ZipFile, store: Store, digests: Iterable[str]) -> None:
     """Members' names never become paths: each file is stored under the hash of its bytes."""
-    for digest in sorted(digests):
+    for digest in (taken := sorted(digests)):
         with archive.open(f"files/{digest}") as stream:
             if store.files.put(stream) != digest:
                 raise zipfile.BadZipFile
+    store.files.flush(taken)

@@ -116,6 +116,7 @@ class Calls:
         for key, given in gatings.items():
             packed = given if isinstance(given, Packed) else pack(given, self._files)
             rows.append((key, codec.encode(packed.infos), packed.gates, packed.bitsets))
+        self._files.flush(digest for *_, digest in rows if digest)
         with self._database.write() as cursor:
             known = self._renew(cursor, gatings)
             new = [row for row in rows if row[0] not in known]

@@ -1,12 +1,14 @@
 """The store's plain files: uploads named by content hash, and caches. Workers may use both."""
 
+import filecmp
 import hashlib
 import io
 import os
 import re
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +18,7 @@ from flowqa.errors import StoreError
 from flowqa.model import new_id
 
 _CHUNK = 2**20
+_FLUSHES_AT_ONCE = 8
 
 
 def digest_of(data: bytes) -> str:
@@ -59,26 +62,44 @@ class Files:
                 return self.put(stream)
         if isinstance(source, bytes):
             return self.put(io.BytesIO(source))
-        try:
-            with _draft(self.folder) as draft:
-                with draft.open("wb") as out:
-                    hashed = hashlib.sha256()
-                    while chunk := source.read(_CHUNK):
-                        hashed.update(chunk)
-                        out.write(chunk)
-                    target = self.path(hashed.hexdigest())
-                    if target.exists():
-                        target.touch()  # Unreferenced files are swept by age.
-                        return target.name
-                    out.flush()
-                    os.fsync(out.fileno())
+        with _writing(), _draft(self.folder) as draft:
+            hashed = hashlib.sha256()
+            with draft.open("wb") as out:
+                while chunk := source.read(_CHUNK):
+                    hashed.update(chunk)
+                    out.write(chunk)
+            target = self.path(hashed.hexdigest())
+            # A power cut can spoil a file that was never flushed, so its name is no proof.
+            if target.exists() and filecmp.cmp(draft, target, shallow=False):
+                target.touch()  # Unreferenced files are swept by age.
+            else:
                 draft.replace(target)
-                return target.name
-        except OSError as error:
-            raise StoreError(
-                f"A file could not be copied into the store: {error.strerror or error}. "
-                "Stored runs are unchanged. Check the store's disk for space and permissions."
-            ) from error
+            return target.name
+
+    def flush(self, digests: Iterable[str]) -> None:
+        """Wait until those files are on the disk, as they must be before the database names them.
+
+        Several wait at once, so that the disk can serve them together.
+        """
+        with _writing(), ThreadPoolExecutor(_FLUSHES_AT_ONCE) as threads:
+            list(threads.map(_flush, map(self.path, digests)))
+
+
+def _flush(path: Path) -> None:
+    # Publishing refuses a file that has gone. Windows flushes only what is open for writing.
+    with suppress(FileNotFoundError), path.open("r+b", buffering=0) as file:
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(
+            f"A file could not be copied into the store: {error.strerror or error}. "
+            "Stored runs are unchanged. Check the store's disk for space and permissions."
+        ) from error
 
 
 @dataclass(frozen=True)

@@ -44,8 +44,8 @@ class Link(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Links:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, runs: Runs) -> None:
+        self._database, self._runs = database, runs
         self._record = Record(database)
 
     def all(self) -> list[Link]:
@@ -56,7 +56,7 @@ class Links:
 
     def add(self, link: Link) -> Link:
         with changing_access(self._database) as cursor:
-            raters = Runs(self._database).get(link.run, link.revision).contents.raters
+            raters = self._runs.get(link.run, link.revision).contents.raters
             shown = "".join(f" but {r.name}" for r in raters if r.id == link.shown)
             detail = (
                 f"Link {link.id} to {link.page}",

@@ -36,8 +36,7 @@ def pack_run(store: Store, run: str, out: Path, *, author: str) -> None:
         gatings = dict(zip(ids, store.calls.packed(ids), strict=True))
         record = store.record.entries(history[0].run)[::-1]
         zipped.writestr("run.json", msgspec.json.encode(_Run(revisions, record, gatings)))
-        calls = filter(None, (gating.bitsets for gating in gatings.values()))
-        archive.add_files(zipped, store, _files(revisions).union(calls))
+        archive.add_files(zipped, store, _files(revisions) | _bitsets(gatings))
     store.record.add(author, "exported", "The whole run, as one file", run=history[0].run)
 
 
@@ -84,6 +83,10 @@ def _files(revisions: list[Revision]) -> set[str]:
     return set().union(*(references.files(revision.contents) for revision in revisions))
 
 
+def _bitsets(gatings: dict[str, Packed]) -> set[str]:
+    return {gating.bitsets for gating in gatings.values() if gating.bitsets}
+
+
 def _check(contents: Contents) -> None:
     limits.check(len(contents.raters), limits.RATERS_PER_RUN, "raters in the run")
     limits.check(len(contents.samples), limits.SAMPLES_PER_RUN, "samples in the run")
@@ -109,8 +112,8 @@ def _take_calls(zipped: ZipFile, store: Store, gatings: dict[str, Packed]) -> di
     An import trusts a stored gating whose id matches its inputs, so a file must not choose ids.
     """
     renamed = {}
+    archive.take_files(zipped, store, _bitsets(gatings))
     for old, gating in gatings.items():
-        archive.take_files(zipped, store, filter(None, [gating.bitsets]))
         _check_gating(store, gating)
         renamed[old] = digest_of(msgspec.msgpack.encode(("moved", old, gating)))[:32]
     store.calls.put({renamed[old]: gating for old, gating in gatings.items()})

@@ -43,8 +43,8 @@ def _contents(blob: bytes) -> Contents:
 
 
 class Runs:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, files: Files) -> None:
+        self._database, self._files = database, files
         self._memory = Memory(database)
         self._record = Record(database)
 
@@ -90,10 +90,12 @@ class Runs:
         `action` is the record's word for it: "uploaded", "changed", "decided", "trained"...
         Raises `Conflict` where someone else published first.
         """
+        flushed = set() if isinstance(base, str) else references.files(base.contents)
+        self._files.flush(references.files(contents) - flushed)
         blob = codec.encode(contents)
         sizes = [len(contents.samples), len(contents.raters), len(contents.populations)]
         with self._database.write() as cursor:
-            references.check_stored(cursor, Files(self._database.path.parent / "files"), contents)
+            references.check_stored(cursor, self._files, contents)
             if isinstance(base, str):
                 run, number = new_id(), 1
                 cursor.execute("INSERT INTO runs VALUES (?, ?)", [run, self._free_name(base)])

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import threading
@@ -62,6 +63,22 @@ def test_a_damaged_file_of_bitsets_never_gives_other_events(store):
         else:
             assert np.array_equal(found, inside) and np.array_equal(assessed, seen)
     assert refused > len(whole)
+
+
+def test_a_spoilt_file_is_mended_when_it_comes_again(store):
+    path = store.files.path(store.files.put(b"events"))
+    path.write_bytes(bytes(6))
+    assert store.files.path(store.files.put(b"events")).read_bytes() == b"events"
+
+
+def test_files_reach_the_disk_before_the_database_names_them(store, monkeypatch):
+    flushed = set()
+    monkeypatch.setattr(os, "fsync", lambda file: flushed.add(os.fstat(file).st_ino))
+    store.calls.put({"g": [Call(("c",), 1, 1, bits.full(1))]})
+    sample = Sample("s", "s", 1, store.files.put(b"events"))
+    store.runs.publish("run", Contents(samples=(sample,)), **NOTE)
+    assert len(flushed) == 2
+    assert flushed == {path.stat().st_ino for path in store.files.folder.iterdir()}
 
 
 def test_revisions_are_added_and_never_altered(store):
