@@ -18,6 +18,7 @@ from typing import Any, TypeVar
 
 from flowqa.errors import FlowQAError, InputError
 from flowqa.progress import Progress, silent
+from flowqa.tuning import tune
 
 WORKERS_VARIABLE = "FLOWQA_WORKERS"
 DASK_VARIABLE = "FLOWQA_DASK"
@@ -59,6 +60,14 @@ def workers() -> int:
     return int(chosen)
 
 
+def get_ready(*modules: str) -> list[Future[None]]:
+    """Start this machine's worker processes, if it is to have any, and have them load modules."""
+    if os.environ.get(DASK_VARIABLE) or workers() == 1:
+        return []
+    _, others = _shares()
+    return [_processes(others).submit(_load, modules) for _ in range(others)]
+
+
 def _results(function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
     address = os.environ.get(DASK_VARIABLE)
     if not tasks or (not address and (len(tasks) == 1 or workers() == 1)):
@@ -80,38 +89,34 @@ def _results(function: Callable[[Task], Result], tasks: Sequence[Task]) -> Itera
 
 @contextmanager
 def _cores(function: Callable[[Any], Any]) -> Iterator[tuple[_Submit, int]]:
-    """Threads start at once. If the job lasts, they hand their tasks to processes, which scale.
-
-    A command keeps one thread's tasks to itself, which saves starting a process. A server does
-    not, so that its pages stay quick.
-    """
+    """Threads start at once. If the job lasts, they hand their tasks to processes, which scale."""
     from loky import BrokenProcessPool
 
-    width, began = workers(), time.monotonic()
-    own = int(threading.current_thread() is threading.main_thread())
-    here, started = threading.Semaphore(own), list[Future[None]]()
+    own, others = _shares()
+    began, loading = time.monotonic(), list[Future[None]]()
+    early, here = threading.Semaphore(own + others), threading.Semaphore(own)
 
     def work(task: Any) -> Any:
-        if here.acquire(blocking=False):
-            try:
+        with early:
+            if not any(future.done() for future in loading):
                 return function(task)
-            finally:
-                here.release()
-        if started and started[0].done():
-            return _processes(width - own).submit(function, task).result()
-        return function(task)
+        if not here.acquire(blocking=False):
+            return _processes(others).submit(function, task).result()
+        try:
+            return function(task)
+        finally:
+            here.release()
 
     def submit(task: Any) -> Future[Any]:
         lasting = time.monotonic() - began > _SHORT_JOB_SECONDS
-        if not started and (lasting or _processes.cache_info().currsize):
-            started.extend(
-                _processes(width - own).submit(_load, function.__module__) for _ in range(width)
-            )
+        if not loading and (lasting or _processes.cache_info().currsize):
+            loading.extend(get_ready(function.__module__))
         return threads.submit(work, task)
 
     try:
-        with ThreadPoolExecutor(width) as threads:
-            yield submit, width
+        # Each process has a second task waiting, so that it never idles while this one is busy.
+        with ThreadPoolExecutor(own + 2 * others) as threads:
+            yield submit, own + 2 * others
     except BrokenProcessPool as error:
         _processes.cache_clear()
         raise FlowQAError(
@@ -120,18 +125,29 @@ def _cores(function: Callable[[Any], Any]) -> Iterator[tuple[_Submit, int]]:
         ) from error
 
 
+def _shares() -> tuple[int, int]:
+    """How many tasks run at once in this process, and how many in others.
+
+    A command keeps one to itself, which saves starting a process. A server does not, so that its
+    pages stay quick.
+    """
+    own = int(threading.current_thread() is threading.main_thread())
+    return own, workers() - own
+
+
 @cache
 def _processes(count: int) -> Executor:
     """Unlike the standard library's, loky's workers do not run the user's script again."""
     from loky import ProcessPoolExecutor
 
-    pool: Executor = ProcessPoolExecutor(count, timeout=60, env=_WORKER_SETTINGS)
+    pool: Executor = ProcessPoolExecutor(count, initializer=tune, timeout=60, env=_WORKER_SETTINGS)
     atexit.register(_processes.cache_clear)  # Else loky complains as the interpreter ends.
     return pool
 
 
-def _load(module: str) -> None:
-    import_module(module)
+def _load(modules: Sequence[str]) -> None:
+    for module in modules:
+        import_module(module)
 
 
 @contextmanager

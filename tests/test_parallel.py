@@ -38,3 +38,10 @@ def test_a_bad_worker_count_is_named(monkeypatch):
     monkeypatch.setenv("FLOWQA_WORKERS", "many")
     with pytest.raises(InputError, match="FLOWQA_WORKERS"):
         list(parallel.imap(slow_square, [1, 2]))
+
+
+def test_workers_that_were_started_early_share_even_a_short_job(monkeypatch):
+    monkeypatch.setenv("FLOWQA_WORKERS", "2")
+    for loading in parallel.get_ready(__name__):
+        loading.result()
+    assert len({process for _, process in parallel.imap(slow_square, range(12))}) == 2

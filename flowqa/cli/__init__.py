@@ -1,7 +1,6 @@
 """The `flowqa` command. Commands import their work when they run, so that help is instant."""
 
-import atexit
-import gc
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ import click
 
 from flowqa.errors import FlowQAError
 from flowqa.progress import Progress, silent
+from flowqa.tuning import tune
 
 # Each of these modules has a list of `COMMANDS`.
 _MODULES = ("server", "intake", "runs", "train", "cohort")
@@ -67,7 +67,9 @@ def command_line() -> click.Group:
 
 
 def main() -> None:
-    # Searching the libraries' objects for cycles, as they load and at exit, slows short commands.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    tune()
+    # Windows gives a redirected stream a code page that lacks letters such as Greek ones.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
     command_line()(prog_name="flowqa")

@@ -1,5 +1,6 @@
 """The command that takes files in."""
 
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,22 @@ import click
 from flowqa.cli import progress_bar
 from flowqa.progress import part
 
+_LARGE_BYTES = 2**26
+
 
 def _renames(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     if any("=" not in pair for pair in given):
         raise click.BadParameter("write it as OLD=NEW.")
     return dict(pair.split("=", 1) for pair in given)
+
+
+def _start_workers(paths: tuple[Path, ...]) -> None:
+    """For a large import, they load their libraries while this process loads its own."""
+    from flowqa import parallel
+
+    found = (file for path in paths for file in (path.rglob("*") if path.is_dir() else [path]))
+    if sum(file.stat().st_size for file in islice(found, 1000) if file.is_file()) > _LARGE_BYTES:
+        parallel.get_ready("flowqa.intake.calling", "flowqa.review.patterns", "fcsparser")
 
 
 def _raters(flag: str, about: str) -> Any:
@@ -56,6 +68,7 @@ def import_(
 
     Certain matches of samples and populations are taken, and the rest are listed.
     """
+    _start_workers(paths)
     from flowqa.intake import api, summary
     from flowqa.intake.plan import prepare
     from flowqa.store import Store
