@@ -17,6 +17,7 @@ from flowqa.intake.choices import Notice
 Members = dict[PurePosixPath, zipfile.ZipInfo]
 
 _ARCHIVES = {".zip", ".acs"}
+_UNIX, _UTF8_FLAG = 3, 0x800
 _CLUTTER_NAMES = {"__macosx", "thumbs.db", "desktop.ini"}
 _CLUTTER_STEMS = {"readme", "license", "licence"}
 _CLUTTER_SUFFIXES = {
@@ -113,13 +114,20 @@ def _unpack(file: File, found: Found, scratch: Path) -> Iterator[File]:
 def _wanted(archive: zipfile.ZipFile, file: File, found: Found) -> Members:
     members = {}
     for member in sorted(archive.infolist(), key=lambda m: natural(m.filename)):
-        inner = _clean(re.split(r"[/\\]", member.filename))
+        inner = _clean(re.split(r"[/\\]", _name_of(member)))
         if member.filename.endswith(("/", "\\")) or not inner.parts or _is_clutter(inner.parts):
             continue
         if inner in members:
             raise InputError(f"{file.name.name} holds {inner} twice. Make the archive again.")
         members[inner] = member
     return _analysis(members, file, found) if file.name.suffix.lower() == ".acs" else members
+
+
+def _name_of(member: zipfile.ZipInfo) -> str:
+    """macOS and Linux write names in UTF-8 without the flag for it, so zipfile takes cp437."""
+    if member.create_system != _UNIX or member.flag_bits & _UTF8_FLAG:
+        return member.filename
+    return member.orig_filename.encode("cp437").decode(errors="replace")
 
 
 def _analysis(members: Members, file: File, found: Found) -> Members:

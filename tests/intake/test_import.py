@@ -84,6 +84,22 @@ def test_files_folders_and_archives_give_the_same_calls(store, study, tmp_path, 
     assert not list((store.folder / "scratch").iterdir())
 
 
+@pytest.mark.parametrize(
+    ("system", "written"),
+    [(3, "Mu\u0308ller".encode()), (0, "Müller".encode("cp437"))],
+    ids=["Finder", "Explorer"],
+)
+def test_accents_in_an_archive_s_names_survive(store, tmp_path, system, written):
+    stand_in = "x" * len(written)
+    member = zipfile.ZipInfo(f"{stand_in}.wsp")
+    member.create_system = system
+    with zipfile.ZipFile(tmp_path / "sent.zip", "w") as archive:
+        archive.writestr(member, "gates")
+    sent = (tmp_path / "sent.zip").read_bytes().replace(stand_in.encode(), written)
+    found = find([put(tmp_path / "sent.zip", sent)], tmp_path, store.folder)
+    assert [file.name.name for file in found.files] == ["Müller.wsp"]
+
+
 def test_the_same_files_twice_change_nothing_even_after_a_renaming(store, study):
     imported(store, study, raters={"P": "Q", "svm": "R"}, samples={"tube_01.fcs": "Control"})
     for again in (study, study / "P.wsp", study / "svm", study / "tube_01.fcs"):
