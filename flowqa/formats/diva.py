@@ -8,6 +8,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from flowqa import limits
+from flowqa.formats.xml_document import Document
 from flowqa.formats.xml_tree import (
     MAX_COPIED_GATES,
     Element,
@@ -58,7 +59,8 @@ def recognises(root: Element) -> bool:
     return tag(root) == "bdfacs"
 
 
-def read(root: Element, name: str) -> GateFile:
+def read(document: Document, name: str) -> GateFile:
+    root = document.whole()
     entries, copied = [], 0
     for experiment in children(root, "experiment"):
         floor = TOP / 10 ** (4 if text(experiment, "log_decades") == "4" else 5)

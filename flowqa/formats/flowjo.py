@@ -2,11 +2,13 @@
 
 import re
 
+from cachetools import LRUCache
 from lxml import etree
 from msgspec.structs import replace
 
 from flowqa.formats.flowjo_axes import Axes, Matrix
 from flowqa.formats.flowjo_gates import doubt_of, read_gate
+from flowqa.formats.xml_document import Document
 from flowqa.formats.xml_tree import (
     Element,
     Hierarchy,
@@ -30,24 +32,26 @@ from flowqa.gating.strategy import (
 )
 
 _BOOLEANS = ("AndNode", "OrNode", "NotNode")
+_KEPT = 16
+"""How many matrices and sets of scales are kept for later samples to share."""
 
 
 def recognises(root: Element) -> bool:
     return tag(root) == "Workspace" and child(root, "SampleList") is not None
 
 
-def read(root: Element, name: str) -> GateFile:
-    written = root.get("flowJoVersion", "10").removeprefix("Version ")[:20]
+def read(document: Document, name: str) -> GateFile:
+    written = document.root.get("flowJoVersion", "10").removeprefix("Version ")[:20]
     version = tuple(map(int, re.findall("[0-9]+", written))) or (10,)
     if version < (9,):
         raise NotAGateFile(
             f"{name} is a FlowJo {written} workspace, which does not save its scales as FlowQA "
             "needs. Open it in FlowJo 10 and save it again."
         )
-    matrices: dict[bytes, Matrix] = {}
-    known_axes: dict[tuple[bytes, bytes, str, frozenset[str]], Axes] = {}
+    matrices: LRUCache[bytes, Matrix] = LRUCache(_KEPT)
+    known_axes: LRUCache[tuple[bytes, bytes, str, frozenset[str]], Axes] = LRUCache(_KEPT)
     entries = []
-    for sample in children(root, "SampleList", "Sample"):
+    for sample in document.samples():
         node = child(sample, "SampleNode")
         if node is None:
             continue
@@ -138,3 +142,7 @@ def _boolean(node: Element, path: Names, joined: dict[str, list[Names]]) -> Gate
         return Unsupported("the workspace does not say what it is made from")
     kind = tag(node)
     return Boolean("and" if kind == "AndNode" else "or", tuple(inputs), inverted=kind == "NotNode")
+
+
+_KEPT = 16
+"""How many matrices and sets of scales are kept for later samples to share."""

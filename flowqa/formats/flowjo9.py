@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from flowqa import limits
 from flowqa.formats.flowjo import keywords_of
 from flowqa.formats.flowjo_gates import DISPLAY_UNITS, edge_rules
+from flowqa.formats.xml_document import Document
 from flowqa.formats.xml_tree import (
     Element,
     Hierarchy,
@@ -50,7 +51,8 @@ def recognises(root: Element) -> bool:
     return tag(root) == "Workspace" and root.get("version") in ("2.0", "3.0")
 
 
-def read(root: Element, name: str) -> GateFile:
+def read(document: Document, name: str) -> GateFile:
+    root = document.whole()
     shared = _Shared(root)
     entries = []
     for sample in (*children(root, "SampleList", "Sample"), *children(root, "Samples", "Sample")):

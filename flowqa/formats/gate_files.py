@@ -4,14 +4,15 @@ from pathlib import Path
 
 from flowqa import limits
 from flowqa.errors import InputError
-from flowqa.formats import diva, flowjo, flowjo9, gatingml, xml_tree
+from flowqa.formats import diva, flowjo, flowjo9, gatingml
+from flowqa.formats.xml_document import Document
 from flowqa.formats.xml_tree import NotAGateFile
 from flowqa.gating.strategy import GateFile
 
 __all__ = ["NotAGateFile", "is_xml", "read_gate_file"]
 
 READERS = (flowjo9, flowjo, gatingml, diva)
-"""Modules with `recognises(root)` and `read(root, name)`; the first that recognises a file wins."""
+"""Modules with `recognises(root)` and `read(document, name)`; the first to recognise one wins."""
 
 
 def is_xml(first_bytes: bytes) -> bool:
@@ -27,10 +28,11 @@ def read_gate_file(source: Path | str | bytes, name: str | None = None) -> GateF
         data = source if isinstance(source, bytes) else Path(source).read_bytes()
     except OSError as error:
         raise InputError(f"{name} cannot be opened: {error.strerror}.") from error
-    root = xml_tree.parse(data, name)
+    document = Document(data, name)
     for reader in READERS:
-        if reader.recognises(root):
-            return reader.read(root, name)
+        if reader.recognises(document.root):
+            return reader.read(document, name)
+    document.whole()  # A damaged file is reported as that.
     raise NotAGateFile(
         f"{name} is XML, but not a FlowJo workspace, a Gating-ML 2.0 file or a FACSDiva "
         "experiment. Export the gates in one of those forms."

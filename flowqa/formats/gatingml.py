@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from flowqa.formats import cytobank
 from flowqa.formats.gatingml_gates import Defined, custom, from_flowjo, read_gates
+from flowqa.formats.xml_document import Document
 from flowqa.formats.xml_tree import Element, Hierarchy, NotAGateFile, tag
 from flowqa.gating.strategy import (
     Boolean,
@@ -28,7 +29,8 @@ def recognises(root: Element) -> bool:
     return tag(root) == "Gating-ML"
 
 
-def read(root: Element, name: str) -> GateFile:
+def read(document: Document, name: str) -> GateFile:
+    root = document.whole()
     if "/v1." in str(root.tag):
         raise NotAGateFile(f"{name} is Gating-ML 1.5. Export it as Gating-ML 2.0.")
     gates = read_gates(root, name)

@@ -1,9 +1,8 @@
-"""Safe XML parsing, and reading of elements whatever namespaces their writer chose.
+"""Reading the elements of gate files, whatever namespaces their writer chose.
 
 Helpers raise ValueError with a phrase that completes "this gate cannot be used because...".
 """
 
-import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -16,42 +15,10 @@ from flowqa.gating.strategy import Axis, Bounds, Ellipsoid, Gate, Names, Node
 Element = etree._Element
 MAX_COPIED_GATES = 2_000_000
 """Where one set of gates is copied to many samples, a small file could otherwise fill memory."""
-_CONTROL = bytes(set(range(32)) - set(b"\t\n\r"))
-_CONTROL_REFERENCE = re.compile(
-    rb"&#(?:[0-8]|1[124-9]|2[0-9]|3[01]|x0?[0-8bcef]|x1[0-9a-f]);", re.I
-)
 
 
 class NotAGateFile(InputError):
     """Sound XML that holds no gates that FlowQA reads, so the rest of an import can go on."""
-
-
-def parse(data: bytes, name: str) -> Element:
-    """The root element. Entities are refused, and nothing outside the file is ever read."""
-    if not data:
-        raise InputError(f"{name} is empty. Save or export it again.")
-    # A byte-order mark outranks the declaration, which editors leave as it was.
-    wide = {b"\xff\xfe": "UTF-16LE", b"\xfe\xff": "UTF-16BE"}.get(data[:2])
-    parser = etree.XMLParser(
-        resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True,
-        remove_blank_text=True, collect_ids=False, encoding=wide,
-    )  # fmt: skip
-    if not wide:
-        # FlowJo copies FCS keywords as they are, with control characters that XML forbids.
-        data = _CONTROL_REFERENCE.sub(b"", data.translate(None, _CONTROL)).lstrip()
-    try:
-        root = etree.fromstring(data, parser)
-    except (etree.XMLSyntaxError, ValueError) as error:
-        raise InputError(
-            f"{name} is damaged, cut short or nested too deeply ({str(error)[:150]}). "
-            "Save or export it again."
-        ) from error
-    definitions = root.getroottree().docinfo.internalDTD
-    if definitions is not None and definitions.entities():  # type: ignore[union-attr]
-        raise InputError(
-            f"{name} defines XML entities, which no gating program writes. Export it again."
-        )
-    return root
 
 
 def tag(element: Element) -> str:

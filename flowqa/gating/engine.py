@@ -92,7 +92,7 @@ def _call(node: Node, sample: Columns, done: dict[Names, Call], known: dict[Gate
     note = ""
     try:
         parent = _population(node.path[:-1], done)
-        parent_count = bits.count(parent)
+        parent_count = done[node.path[:-1]].count or 0
         gate = sample.binder.gate(gate)
         found = (
             known[gate] & parent
