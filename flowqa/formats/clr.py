@@ -1,14 +1,12 @@
 """Writes ISAC's classification results (CLR): a row an event, a column a population."""
 
-import csv
-import io
 from collections.abc import Sequence
 from typing import BinaryIO
 
 import numpy as np
 
 from flowqa import bits
-from flowqa.formats.spreadsheet import as_text
+from flowqa.formats.spreadsheet import header_line
 from flowqa.model import Call
 
 BLOCK = 2**15
@@ -20,9 +18,7 @@ def write_clr(out: BinaryIO, calls: Sequence[Call], events: int) -> None:
     columns = [(call.path, call.inside, call.assessed) for call in calls if call.inside is not None]
     if not columns:
         return
-    header = io.StringIO()
-    csv.writer(header, lineterminator="\n").writerow(as_text("/".join(c[0])) for c in columns)
-    out.write(header.getvalue().encode())
+    out.write(header_line("/".join(path) for path, _, _ in columns))
     for start in range(0, events, BLOCK):
         size = min(BLOCK, events - start)
         cells = np.full((size, len(columns), 2), ord(","), np.uint8)

@@ -1,15 +1,17 @@
 """Tables as CSV and Excel files, in which users' text never becomes a formula."""
 
+import csv
 import io
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pandas as pd
 
 EXCEL_ROWS = 1_048_576
+_NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 # Signed numbers and bare signs ("-5", "+/-") call nothing, so they stay as they are.
 _FORMULA = re.compile(r"'*(?![-+/ ]*$|[-+]\d*\.?\d+([eE][-+]?\d+)?%?$)(\s*[-+=@]|[\t\r])")
 
@@ -26,17 +28,30 @@ def from_text(text: str) -> str:
 
 def to_csv(table: "pd.DataFrame") -> bytes:
     """UTF-8, with an empty cell for a missing value and numbers at full precision."""
-    safe = table.rename(columns=_guarded)
-    for index, dtype in enumerate(table.dtypes):
-        if dtype.kind in "OU":
-            column = table.iloc[:, index].astype(object)
-            risky = {v: _guarded(v) for v in set(filter(_is_text, column)) if _guarded(v) != v}
-            if risky:
-                safe.isetitem(index, column.replace(risky))
-    # With a lone "\n" between rows, Python would leave a "\r" inside a cell unquoted.
-    quoted = safe.to_csv(index=False, lineterminator="\r\n").split('"')
-    quoted[::2] = [outside.replace("\r\n", "\n") for outside in quoted[::2]]
-    return '"'.join(quoted).encode()
+    import pyarrow as pa
+    import pyarrow.csv as arrow
+
+    columns, quoted = [], False
+    for _, column in table.items():
+        if column.dtype.kind in "iuf":
+            columns.append(pa.Array.from_pandas(column))
+        else:
+            codes, values = column.factorize()
+            texts = [as_text(value) if _is_text(value) else str(value) for value in values]
+            quoted |= any(map(_NEEDS_QUOTES.search, texts))
+            columns.append(pa.array(texts, pa.string()).take(pa.array(codes, mask=codes < 0)))
+    out = io.BytesIO()
+    out.write(header_line(map(str, table.columns)))
+    # Arrow quotes either all text or none.
+    options = arrow.WriteOptions(include_header=False, quoting_style="needed" if quoted else "none")
+    arrow.write_csv(pa.table(columns, names=[""] * len(columns)), out, options)
+    return out.getvalue()
+
+
+def header_line(names: Iterable[str]) -> bytes:
+    line = io.StringIO()
+    csv.writer(line).writerow(map(as_text, names))
+    return line.getvalue().removesuffix("\r\n").encode() + b"\n"
 
 
 def to_excel(tables: Mapping[str, "pd.DataFrame"]) -> bytes:
@@ -82,7 +97,3 @@ def _sheet_name(name: str, taken: set[str]) -> str:
 
 def _is_text(value: Any) -> bool:
     return isinstance(value, str)
-
-
-def _guarded(value: Any) -> Any:
-    return as_text(value) if isinstance(value, str) else value

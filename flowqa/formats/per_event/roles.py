@@ -209,7 +209,7 @@ def _refuse_strays(columns: list[Column]) -> None:
 
 
 def _refuse_two_codes(columns: list[Column]) -> None:
-    """Columns that all hold the same two numbers, such as 1 and 2, could be populations or raters."""
+    """Columns of the same two numbers, such as 1 and 2, could be populations or raters."""
     if len(columns) < 2 or columns[0].rows < 20 or len({column.span for column in columns}) > 1:
         return
     low, high = columns[0].span
