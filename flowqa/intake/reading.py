@@ -50,10 +50,13 @@ class Recording:
     """Of a table's channels."""
     axes: tuple[Axis, ...] = field(default=(), compare=False)
     """How the run compensates it, as an export of it may be."""
+    top: float = field(default=0.0, compare=False)
+    """The largest range of an FCS file's channels."""
 
     @classmethod
     def of(cls, name: PurePosixPath, file: str, dataset: int, header: Header) -> "Recording":
-        return cls(name, file, header.events, dataset, keywords=_identity(header))
+        top = max(channel.range for channel in header.channels)
+        return cls(name, file, header.events, dataset, keywords=_identity(header), top=top)
 
     def open(self, files: Files) -> Events:
         assert self.file

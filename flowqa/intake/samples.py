@@ -211,6 +211,13 @@ class Samples:
                 "uncompensated parameters."
             )
             self.notices.append(Notice("note", str(name), text))
+        elif recording.table and self._has_fcs(recording):
+            text = (
+                "This is named after an FCS file, but holds neither labels nor events that were "
+                "found there, so it is a sample of its own. If it is meant as labels, write them "
+                "as class names, or as values from 0 to 1."
+            )
+            self.notices.append(Notice("note", str(name), text))
 
     def _has_fcs(self, recording: Recording) -> bool:
         return any(not slot.main.table for slot in self._stems.within(recording.name))
@@ -222,8 +229,10 @@ def _precedence(recording: Recording) -> tuple[int, bool, int, int]:
 
 
 def _twins(sets: Sequence[Recording]) -> bool:
-    """An LMD file holds the same events twice, at two resolutions."""
-    return len(sets) == 2 and sets[0].events == sets[1].events and not sets[0].table
+    """An LMD file holds the same events twice, at two resolutions. Two wells can be as long."""
+    if len(sets) != 2 or sets[0].events != sets[1].events or sets[0].table:
+        return False
+    return sets[0].name.suffix.lower() == ".lmd" or sets[0].top != sets[1].top
 
 
 def _labelled(slot: Slot) -> PurePosixPath:

@@ -131,9 +131,17 @@ def test_an_lmd_file_gives_the_data_set_that_was_gated(store, sent):
     assert {counts(store)[rater, "a.lmd", "High"] for rater in "PQ"} == {high(ONE).sum()}
 
 
-def test_wells_in_one_file_are_samples(store, sent):
-    put(sent / "a.fcs", xml.fcs(ONE[:90], CHANNELS, more=True) + xml.fcs(TWO, CHANNELS))
+@pytest.mark.parametrize("events", [90, 100])
+def test_wells_in_one_file_are_samples(store, sent, events):
+    put(sent / "a.fcs", xml.fcs(ONE[:events], CHANNELS, more=True) + xml.fcs(TWO[:100], CHANNELS))
     assert [s.name for s in imported(store, sent).contents.samples] == ["a #1.fcs", "a #2.fcs"]
+
+
+def test_a_table_that_is_named_after_a_sample_but_becomes_its_own_is_noted(store, sent):
+    fcs(sent / "a.fcs", ONE)
+    labels(sent / "P" / "a.csv", CD4=np.linspace(0, 99.5, len(ONE)), CD8=ONE[:, 0] / 2.7)
+    [noted] = [n.file for n in imported(store, sent).notices if "a sample of its own" in n.text]
+    assert noted.endswith("P/a.csv")
 
 
 @pytest.mark.parametrize("name", ["a_clean.fcs", "P/a.fcs", "P/for gating.fcs"])
