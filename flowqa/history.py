@@ -1,5 +1,7 @@
 """A run among the other runs that its raters took part in."""
 
+from itertools import islice
+
 import pandas as pd
 
 from flowqa.review import Review
@@ -12,10 +14,10 @@ MOST_ROUNDS = 24
 def related(store: Store, review: Review) -> list[Review]:
     """This revision and other runs' latest, where they share a rater: the oldest run first."""
     ids, runs = {rater.id for rater in review.raters}, store.runs
-    started = {s.run: runs.history(s.run)[-1].time for s in runs.all()}
-    others = (Review(store, runs.get(run)) for run in started if run != review.revision.run)
-    found = [review, *(other for other in others if ids & {rater.id for rater in other.raters})]
-    return sorted(found[:MOST_ROUNDS], key=lambda r: started[r.revision.run])
+    others = (Review(store, runs.get(s.run)) for s in runs.all() if s.run != review.revision.run)
+    sharing = (other for other in others if ids & {rater.id for rater in other.raters})
+    found = [review, *islice(sharing, MOST_ROUNDS - 1)]
+    return sorted(found, key=lambda one: runs.history(one.revision.run)[-1].time)
 
 
 def trends(store: Store, review: Review) -> pd.DataFrame:
