@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flowqa import bits
 from flowqa.agreement.arrays import Floats, ratio
 from flowqa.bits import Bits
 
@@ -30,14 +29,6 @@ class Difference:
 
     inside: Bits
     differs: Bits
-
-    @property
-    def extra(self) -> Bits:
-        return self.differs & self.inside
-
-    @property
-    def missing(self) -> Bits:
-        return self.differs & ~self.inside
 
     @property
     def shared(self) -> Bits:
@@ -92,9 +83,16 @@ def starting_at(path: Sequence[Difference | None]) -> list[Bits]:
 
 def charge(path: Sequence[Difference | None]) -> Floats:
     """[gate, 2]: how many extra and missing events of the last population start at each gate."""
-    assert path[-1] is not None
-    found = [(bits.count(part & path[-1].inside), bits.count(part)) for part in starting_at(path)]
-    return np.array([(extra, both - extra) for extra, both in found], np.float64)
+    last = path[-1]
+    assert last is not None
+    # Differences are sparse, so only the bytes that hold one are looked at.
+    used = np.flatnonzero(last.differs != 0)
+    differing = [np.zeros(len(used), np.uint8) if g is None else g.differs.take(used) for g in path]
+    reached = np.bitwise_or.accumulate(differing) & differing[-1]
+    inside = last.inside.take(used)
+    so_far = np.bitwise_count([reached & inside, reached & ~inside]).sum(axis=2, dtype=np.float64)
+    so_far[:, 1:] -= so_far[:, :-1].copy()
+    return so_far.T
 
 
 def contributions(count: float, charged: Floats, parent: float, parent_charged: Floats) -> Floats:

@@ -1,10 +1,11 @@
 """MFI pattern distance: do a rater's disputed events resemble those that the panel agrees on?"""
 
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 
-from flowqa.agreement.arrays import Floats, mean_defined, ratio
+from flowqa.agreement.arrays import Floats, Ints, mean_defined, ratio
 from flowqa.agreement.votes import Votes
 from flowqa.bits import Mask
 from flowqa.events import Values
@@ -79,21 +80,31 @@ def chance_band(
     total = values.sum(axis=0)
     centred = values - total / size
     variances, axes = np.linalg.eigh(centred.T @ centred / size)
-    noise = rng.standard_normal((_DRAWS, len(total))) * np.sqrt(variances.clip(0)) @ axes.T
+    noise = (axes * np.sqrt(variances.clip(0))) @ rng.standard_normal((len(total), _DRAWS))
     if np.minimum(counts, size - counts).min() < _NORMAL_FROM:
-        hands = [rng.choice(size, min(size, _NORMAL_FROM), replace=False) for _ in range(_DRAWS)]
-        running = values[np.array(hands)].cumsum(axis=1)
-    for count in counts:
+        running = values.T[:, _hands(rng, size).T].cumsum(axis=1)
+    whole, distances = total[:, None], np.empty((len(counts), _DRAWS))
+    for count, row in zip(counts, distances, strict=True):
         if count < _NORMAL_FROM:
             dealt = running[:, count - 1]
         elif size - count < _NORMAL_FROM:
-            dealt = total - running[:, size - count - 1]
+            dealt = whole - running[:, size - count - 1]
         else:
-            dealt = count * total / size + noise * np.sqrt(count * (size - count) / (size - 1))
-        distances = distance(dealt / count, reference_in)
-        distances += distance((total - dealt) / (size - count), reference_out)
-        band[called_in == count] = np.quantile(distances, (0.025, 0.975))
+            dealt = count * whole / size + noise * np.sqrt(count * (size - count) / (size - 1))
+        row[:] = distance(dealt.T / count, reference_in)
+        row += distance((whole - dealt).T / (size - count), reference_out)
+    dealable = np.isin(called_in, counts)
+    limits = np.quantile(distances, (0.025, 0.975), axis=1).T
+    band[dealable] = limits[counts.searchsorted(called_in[dealable])]
     return band
+
+
+def _hands(rng: np.random.Generator, size: int) -> Ints:
+    """[draw, card]: events without repeats, as many hands from each shuffle as it holds."""
+    cards = min(size, _NORMAL_FROM)
+    hands = min(size // cards, _DRAWS)
+    shuffles = rng.permuted(np.tile(np.arange(size), (ceil(_DRAWS / hands), 1)), axis=1)
+    return shuffles[:, : hands * cards].reshape(-1, cards)[:_DRAWS]
 
 
 def improvement(experts: Floats, algorithms: Floats) -> Floats:

@@ -23,9 +23,10 @@ MARGIN = {"l": 70, "r": 10, "t": 45, "b": 55}
 """Fixed, since Plotly draws a plot again for each margin that it works out."""
 _CLEAR = "rgba(0,0,0,0)"
 _GREYS = [
-    [0, _CLEAR], [0.001, "rgba(138,143,152,0.30)"], [0.5, "rgba(128,134,145,0.70)"],
-    [1, "rgba(84,91,104,1)"],
+    [0, _CLEAR], [0.001, "rgba(120,126,138,0.25)"], [0.5, "rgba(120,126,138,0.62)"],
+    [1, "rgba(120,126,138,1)"],
 ]  # fmt: skip
+"""One grey that only gets more opaque, so that denser is stronger on light and dark pages."""
 
 
 def channel_label(header: Header, channel: str) -> str:
@@ -121,5 +122,5 @@ def plot(
     """Those layers on the axes of channels `x` and `y`."""
     axes = {"xaxis": axis(display, header, x), "yaxis": axis(display, header, y)}
     return theme.figure(
-        traces, **{"height": 520, "showlegend": True, "margin": MARGIN, **axes, **layout}
+        traces, **{"height": 480, "showlegend": True, "margin": MARGIN, **axes, **layout}
     )

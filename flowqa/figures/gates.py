@@ -19,6 +19,7 @@ from flowqa.tables.attribution import Tracer
 from flowqa.tables.events import MARKED, backdrop, positions, thinned
 
 _INHERITED = "#8C6BD9"
+_CROWD = "rgba(138,143,152,0.35)"
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,10 @@ def gate_plot(review: Review, sample: str, view: View) -> go.Figure:
         for (name, _, colour), own, count in zip(differences, points, counts, strict=True)
         if count
     ]
-    layers = [density.cloud(parent), *marked, *outlines_on(review, [sample], view)[0]]
+    [lines] = outlines_on(review, [sample], view)
+    layers = [density.cloud(parent), *marked, *lines]
     header = review.events(sample).header
-    return density.plot(layers, review.display(sample), header, *view.axes, height=580)
+    return density.plot(layers, review.display(sample), header, *view.axes)
 
 
 def prefetch(review: Review, samples: Sequence[str], view: View) -> None:
@@ -115,13 +117,13 @@ def outlines_on(
             if crowded and rater not in chosen:
                 crowd += lines
             elif lines and gate:
-                name = review.name(rater) + " (inverted)" * gate.inverted
+                name = review.name(rater) + (" (inverted)" if gate.inverted else "")
                 bold = width * (3.5 if rater in chosen else 1.2 if chosen else 1.8)
                 style: Trace = {"dash": dashes[rater], "legendgroup": rater + name}
                 traces.append(density.lines(lines, name, colours[rater], width=bold, **style))
         if crowd:
             name = "The others" if chosen else "Raters"
-            traces.insert(0, density.lines(crowd, name, theme.GREY, width=0.6))
+            traces.insert(0, density.lines(crowd, name, _CROWD, width=0.6))
         found.append(traces)
     return found
 

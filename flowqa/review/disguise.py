@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 GAP = "…"
 _WORD = re.compile(r"[^\W_]+")
 _LETTERS = re.compile(r"[^\W\d_]{3,}")
+_MARKER_FAMILIES = ("cd", "il", "fl", "ccr")
 _INSIDE_WORDS = 4
 """A name this long is also found inside a word. A shorter one would be found everywhere."""
 
@@ -23,6 +24,8 @@ class Scrubber:
                 pattern = rf"(?<![^\W\d_]){pattern}(?![^\W\d_])"
             if len(name) == 1:  # Rater "A" is not in "FSC-A" or the well "A1".
                 pattern = rf"(?<![\d-]){pattern}(?!\d)"
+            if name.casefold() in _MARKER_FAMILIES:  # A gap in "CD8" would spell out the name.
+                pattern += r"(?!-?\d)"
             patterns.append(pattern)
         self._names = re.compile("|".join(filter(None, patterns)) or "(?!)", re.IGNORECASE)
 

@@ -162,15 +162,22 @@ class Review(Roster):
         split = reduce(np.bitwise_or, insides) ^ reduce(np.bitwise_and, insides)
         return reduce(np.bitwise_and, seen, split)
 
-    def standard(self, poll: Poll) -> Standard:
-        """What the poll's raters are scored against under the run's rule."""
-        panel, reference, ruling = self._rule(poll.entries, self.settings.rule)
+    def standard(self, poll: Poll, rule: Rule | None = None) -> Standard:
+        """What the poll's raters are scored against under the run's rule, or another."""
+        panel, reference, ruling = self._rule(poll.entries, rule or self.settings.rule)
         if not ruling:
             return Standard(poll.votes, panel, reference)
         # The sample's other populations tend to follow, and one query serves them all.
         self.prefetch(self.entries(poll.sample))
         votes = self._partition(poll.entries, ruling).votes
         return Standard(votes, panel, reference)
+
+    def sole_standard(self, sample: str, population: str) -> str | None:
+        """The rater who cannot be scored here, being the reference or the only voter."""
+        entries = self._scored(sample, population)
+        panel, reference, _ = self._rule(entries, self.settings.rule)
+        alone = len(panel.experts) == 1
+        return reference or (entries[panel.experts[0]].rater if alone else None)
 
     def consensus(self, sample: str, population: str, rule: Rule | None = None) -> Call:
         """The events that are in under the run's rule, or another such as "adjudicated".

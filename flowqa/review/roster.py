@@ -23,6 +23,8 @@ class Roster:
         self.algorithms = tuple(rater for rater in self.raters if rater.kind == "algorithm")
         self.voters = frozenset(rater.id for rater in self.experts) - self.settings.off_panel
         """The ids of the experts who vote wherever they have a call."""
+        self.reference = self.settings.reference if self.settings.rule == "reference" else None
+        """The id of the rater whom all are compared with, if the lead's rule is that."""
         self._samples = {sample.id: sample for sample in self.samples}
         self._populations = {population.id: population for population in self.populations}
         self._labels = Counter("/".join(population.path) for population in self.populations)

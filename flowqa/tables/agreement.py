@@ -22,7 +22,7 @@ def agreement(
         events, experts = poll.votes.events * poll.classes.assessed, len(poll.experts)
         measures = (kappas.fleiss_kappa, kappas.krippendorff_alpha, kappas.gwet_ac1)
         values = [measure(counts, events) for measure in measures]
-        why = "Every expert put every shared event on one side." * bool(np.isnan(values[0]))
+        why = "Every expert put every shared event on one side." if np.isnan(values[0]) else ""
         why = why if experts > 1 else "Agreement needs two experts."
         rows.append((poll.sample, poll.population, *values, experts, events.sum(), why))
     columns = dict.fromkeys(("fleiss_kappa", "krippendorff_alpha", "gwet_ac1"), float)

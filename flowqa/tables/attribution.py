@@ -1,5 +1,6 @@
 """Where each rater's differences from the other experts start."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from threading import Condition
 
@@ -15,10 +16,6 @@ from flowqa.review import Entry, Review
 from flowqa.review.review import NO_CALLS
 from flowqa.tables.frames import frame
 from flowqa.tables.table import table
-
-
-def reference_of(review: Review) -> str | None:
-    return review.settings.reference if review.settings.rule == "reference" else None
 
 
 @cached(LRUCache(8), key=lambda review: review.key, condition=Condition())
@@ -64,7 +61,7 @@ class Tracer:
         against: str | None = None,
     ) -> None:
         self._hierarchy = hierarchy(review)
-        standard = against or reference_of(review)
+        standard = against or review.reference
         self._voters = {standard} if standard else review.voters
         wanted = set(populations)
         wanted |= {a for p in wanted for e in review.entries(sample, p) for a in self.above(e)}
@@ -79,6 +76,11 @@ class Tracer:
             if entry.rater in self._voters:
                 self._panels[entry.population].append(entry)
         self._majorities: dict[str, Majority] = {}
+        self._differences: dict[tuple[str, str], Difference | None] = {}
+        self._gated_above = {
+            population: Counter(gate for entry in panel for gate in set(self.above(entry)))
+            for population, panel in self._panels.items()
+        }
 
     def above(self, entry: Entry) -> tuple[str, ...]:
         """The call's ancestors, nearest first. Labels without a hierarchy take the run's."""
@@ -91,6 +93,11 @@ class Tracer:
 
     def difference(self, population: str, rater: str) -> Difference | None:
         """None unless the rater and at least one peer have a call."""
+        if (population, rater) not in self._differences:
+            self._differences[population, rater] = self._compare(population, rater)
+        return self._differences[population, rater]
+
+    def _compare(self, population: str, rater: str) -> Difference | None:
         entry, panel = self.entries.get((population, rater)), self._panels.get(population, [])
         if not entry or all(e.rater == rater for e in panel):
             return None
@@ -106,10 +113,10 @@ class Tracer:
 
     def path(self, population: str, rater: str) -> list[str]:
         """The population, after the gates that both the rater and most peers have above it."""
-        peers = self.peers(population, rater)
+        own = rater in self._voters
+        peers, gated = len(self._panels[population]) - own, self._gated_above[population]
         above = reversed(self.above(self.entries[population, rater]))
-        shared = [a for a in above if 2 * sum(a in self.above(e) for e in peers) > len(peers)]
-        return [*shared, population]
+        return [*(gate for gate in above if 2 * (gated[gate] - own) > peers), population]
 
     def charges(self, population: str, rater: str) -> dict[str, Floats]:
         """By gate, from the top: the extra and the missing events that start there."""

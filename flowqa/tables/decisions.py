@@ -4,9 +4,11 @@ from contextlib import suppress
 
 import pandas as pd
 
+from flowqa.agreement.consensus import whole_panel
 from flowqa.errors import Unavailable
 from flowqa.model import Decision, Rule
 from flowqa.review import Review
+from flowqa.review.review import no_consensus
 from flowqa.tables.frames import PLACE, frame
 from flowqa.tables.table import table
 
@@ -40,7 +42,10 @@ def adjudicated(
 ) -> pd.DataFrame:
     def count(place: tuple[str, str], rule: Rule) -> int | None:
         with suppress(Unavailable):
-            return review.consensus(*place, rule).count
+            standard = review.standard(review.poll(*place), rule)
+            if not no_consensus(standard.panel):
+                inside = whole_panel(standard.votes, standard.panel).inside[:, 0]
+                return int(standard.votes.events @ inside)
         return None
 
     rows = (

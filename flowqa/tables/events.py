@@ -9,7 +9,7 @@ import pandas as pd
 from flowqa import bits
 from flowqa.agreement.arrays import Ints
 from flowqa.agreement.classes import EventClass
-from flowqa.bits import Bits
+from flowqa.bits import Bits, Mask
 from flowqa.gating.display import Singles, linear_values
 from flowqa.review import EventSets, Poll, Review
 
@@ -18,6 +18,7 @@ PLOTTED = 40_000
 MARKED = 5_000
 """Events in a highlighted layer."""
 _STRETCHES = 200
+_MOST_NAMES = 10
 
 
 def thinned(found: Bits, most: int = PLOTTED) -> Ints:
@@ -57,12 +58,20 @@ def who_called_what(review: Review, poll: Poll, kind: EventClass) -> pd.DataFram
     chosen = chosen[np.argsort(-votes.events[chosen], kind="stable")]
     names = np.array([review.name(rater) for rater in poll.raters])
     inside, outside = votes.inside[chosen], votes.seen[chosen] & ~votes.inside[chosen]
+
+    def named(side: Mask, other: Mask) -> str:
+        """A large side that is simply everyone else would push the few out of sight."""
+        count = np.count_nonzero(side)
+        if count > _MOST_NAMES and len(names) - count == np.count_nonzero(other) < count:
+            return f"The other {count}"
+        return ", ".join(names[side].tolist())
+
     return pd.DataFrame(
         {
             "events": votes.events[chosen].astype(int),
             "experts_in": inside[:, poll.experts].sum(axis=1),
-            "called_in_by": [", ".join(names[row].tolist()) for row in inside],
-            "called_out_by": [", ".join(names[row].tolist()) for row in outside],
+            "called_in_by": list(map(named, inside, outside)),
+            "called_out_by": list(map(named, outside, inside)),
         }
     )
 

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from flowqa.review import Review
-from flowqa.tables.attribution import reference_of
 from flowqa.tables.causes import Cause, Symptom, causes
 from flowqa.tables.evidence import Evidence, examine, other_compensation
 from flowqa.tables.frames import frame
@@ -79,7 +78,7 @@ class _Words:
 
     def __init__(self, review: Review) -> None:
         self.review, self.labels = review, short_labels(review)
-        self.reference = reference_of(review)
+        self.reference = review.reference
 
     def gate(self, cause: Cause, evidence: Evidence) -> _Row:
         review, lead = self.review, self._lead(cause)
@@ -147,7 +146,8 @@ class _Words:
     def _whom(self, other: str | None) -> str:
         if not other:
             return "the others"
-        return "the reference " * bool(self.reference) + self.review.name(other)
+        name = self.review.name(other)
+        return f"the reference {name}" if self.reference else name
 
     def _headline(self, symptom: Symptom) -> str:
         name, cells = self.review.name(symptom.rater), f"{self.labels[symptom.population]} cells"
@@ -155,7 +155,7 @@ class _Words:
         if bias is None or bias >= 9900:
             size = f"far more {cells} than"
         elif bias <= -99.5:
-            size = f"{'next to ' * bool(symptom.percent)}no {cells}, unlike"
+            size = f"{'next to no' if symptom.percent else 'no'} {cells}, unlike"
         elif bias >= 200:
             size = f"{1 + bias / 100:.1f} times as many {cells} as"
         else:
@@ -179,15 +179,12 @@ class _Words:
     def _advice(self, cause: Cause, evidence: Evidence, marker: str) -> str:
         if evidence.pattern == "inverted":
             return "Check whether the gate is set to keep the events outside it."
-        if not marker or evidence.lacks or evidence.adds or cause.rater not in self._experts:
+        is_person = self.review.rater(cause.rater).kind == "expert"
+        if not marker or evidence.lacks or evidence.adds or not is_person:
             return ""
         move = "down" if evidence.high == (evidence.pattern == "extra") else "up"
         edge = f"{'upper' if evidence.high else 'lower'} {marker} edge"
         return f"To match {self._whom(cause.other)}, move the gate's {edge} {move}."
-
-    @property
-    def _experts(self) -> set[str]:
-        return {rater.id for rater in self.review.experts}
 
     def _marker(self, sample: str, channel: str) -> str:
         if not channel:

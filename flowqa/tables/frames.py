@@ -45,6 +45,14 @@ def from_columns(
     return pd.DataFrame(shown | rest | ids)
 
 
+def from_blocks(
+    review: Review, blocks: Sequence[Sequence[Any]], keys: Sequence[str], /, **columns: type
+) -> pd.DataFrame:
+    """As `frame`, from blocks of rows that each hold an array for each key and column."""
+    values: list[Any] = [np.concatenate(column) for column in zip(*blocks, strict=True)]
+    return from_columns(review, values or [()] * (len(keys) + len(columns)), keys, columns)
+
+
 def pair_frame(
     review: Review, blocks: Iterable[tuple[str, Mask, Sequence[Any]]], /, **columns: type
 ) -> pd.DataFrame:
@@ -55,9 +63,7 @@ def pair_frame(
         pairs = present & present[:, None] & ~np.eye(len(ids), dtype=bool)
         cells = (np.array(population, object), ids[:, None], ids, *grids)
         parts.append([np.broadcast_to(grid, pairs.shape)[pairs] for grid in cells])
-    values: list[Any] = [np.concatenate(column) for column in zip(*parts, strict=True)]
-    keys = ("population", "rater", "other")
-    return from_columns(review, values or [()] * (len(keys) + len(columns)), keys, columns)
+    return from_blocks(review, parts, ("population", "rater", "other"), **columns)
 
 
 def extend(source: pd.DataFrame, keys: Sequence[str], /, **columns: Any) -> pd.DataFrame:

@@ -72,7 +72,7 @@ def _improvement(
         for form, column in forms.items():
             distances = grid.spread(column)
             gains = mfi.improvement(distances[:, grid.experts], distances[:, ~grid.experts])
-            cases = [(None, means(gains, grid.sample))] * overall
+            cases = [(None, means(gains, grid.sample))] if overall else []
             for id_, values in (*cases, *((i, gains[at]) for i, at in grid.by_population())):
                 for rater, own in zip(review.algorithms, values.T, strict=True):
                     n = int((~np.isnan(own)).sum())

@@ -14,8 +14,8 @@ from flowqa.agreement.votes import memberships, tally
 from flowqa.bits import Bits, Mask
 from flowqa.errors import Unavailable
 from flowqa.review import Review
-from flowqa.review.bitsets import Sets
 from flowqa.review.review import NO_CALLS
+from flowqa.store.bitsets import Sets
 from flowqa.tables.frames import frame
 from flowqa.tables.scores import Row
 from flowqa.tables.table import table
@@ -85,15 +85,14 @@ def _labellings(review: Review, sample: str) -> Iterator[Row]:
     """As with F1, an expert meets the panel without them, and any other rater each such panel."""
     found = _Labellings(review, sample)
     voters = sorted({rater for each in found.without.values() for rater in each})
-    named = review.settings.reference if review.settings.rule == "reference" else None
+    standards = {population: review.sole_standard(sample, population) for population in found.whole}
     for rater in review.raters:
         mine = found.calls.get(rater.id, {})
-        alone = rater.id in review.voters and not named
-        own = {p: sets for p, sets in mine.items() if not alone or found.without[p]}
-        if own and rater.id != named:
+        own = {p: sets for p, sets in mine.items() if standards[p] != rater.id}
+        if own:
             panels = [rater.id] if rater.id in voters else voters or [""]
             scores = mean_defined(np.array([found.score(own, out) for out in panels]), axis=0)
-            why = "No event was assessed by all." * bool(np.isnan(scores[0]))
+            why = "No event was assessed by all." if np.isnan(scores[0]) else ""
             yield sample, rater.id, *scores, len(own), why
         elif mine:
             yield sample, rater.id, np.nan, np.nan, 0, _ONLY_STANDARD

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from flowqa.agreement.arrays import Floats
 from flowqa.agreement.classes import EventClass
@@ -13,7 +15,7 @@ from flowqa.errors import Unavailable
 from flowqa.gating.display import display_values, top_of_scatter
 from flowqa.review import Poll, Review
 from flowqa.review.review import NO_EVENTS, NO_PANEL
-from flowqa.tables.frames import CALL, frame
+from flowqa.tables.frames import CALL, from_blocks
 from flowqa.tables.medians import medians
 from flowqa.tables.scores import Measured, emptied_by, per_call, undefined
 from flowqa.tables.table import table
@@ -52,8 +54,11 @@ def robust_patterns(
 def chance(
     review: Review, sample: str | None = None, population: str | None = None
 ) -> pd.DataFrame:
-    names = ("distance", "chance_low", "chance_high")
-    return _per_call(review, sample, population, names, _bands)
+    def bands(review: Review, poll: Poll) -> Measured:
+        review.prefetch(review.entries(poll.sample, population))
+        return _bands(review, poll)
+
+    return _per_call(review, sample, population, ("distance", "chance_low", "chance_high"), bands)
 
 
 @table("The means behind each MFI distance, channel by channel, on the 0-to-1 display scale.")
@@ -187,21 +192,25 @@ def _by_channel(
     review: Review, sample: str | None, population: str | None, forms: Callable[[Poll], list[_Form]]
 ) -> pd.DataFrame:
     _need_events(review)
-    rows = []
-    for poll in review.polls(sample, population):
-        for form in [] if _impossible(poll) else forms(poll):
-            parts = [
-                np.broadcast_to(part, side.raters.shape)
-                for side in (form.inside, form.outside)
-                for part in (side.raters, side.reference, np.abs(side.raters - side.reference))
-            ]
-            _, whys = _measured(review, poll, form, [])
-            for rater, own, why in zip(poll.raters, np.dstack(parts).tolist(), whys, strict=True):
-                rows += [
-                    (poll.sample, poll.population, rater, form.name, channel, *values, why)
-                    for channel, values in zip(form.channels, own, strict=True)
-                ]
-    names = [
-        f"{part}_{side}" for side in ("in", "out") for part in ("rater", "reference", "difference")
+    blocks = [
+        _channel_rows(review, poll, form)
+        for poll in review.polls(sample, population)
+        if not _impossible(poll)
+        for form in forms(poll)
     ]
-    return frame(review, rows, CALL, form=str, channel=str, **dict.fromkeys(names, float), why=str)
+    parts = ("rater", "reference", "difference")
+    numbers = {f"{part}_{side}": float for side in ("in", "out") for part in parts}
+    return from_blocks(review, blocks, CALL, form=str, channel=str, **numbers, why=str)
+
+
+def _channel_rows(review: Review, poll: Poll, form: _Form) -> list[NDArray[Any]]:
+    """The columns of a row for each rater and channel."""
+    raters, whys = (
+        np.array(texts, object)[:, None]
+        for texts in (poll.raters, _measured(review, poll, form, [])[1])
+    )
+    cells: list[Any] = [np.array(id_, object) for id_ in (poll.sample, poll.population)]
+    cells += [raters, np.array(form.name, object), np.array(form.channels, object)]
+    for side in (form.inside, form.outside):
+        cells += [side.raters, side.reference, np.abs(side.raters - side.reference)]
+    return [column.ravel() for column in np.broadcast_arrays(*cells, whys)]

@@ -20,8 +20,7 @@ ALL_EVENTS = "All events"
 
 def yardstick(review: Review) -> Mask:
     """The raters whom percentages are compared with: the named reference, or else the panel."""
-    named = review.settings.rule == "reference"
-    ids = {review.settings.reference} if named else review.voters
+    ids = {review.reference} if review.reference else review.voters
     return np.array([rater.id in ids for rater in review.raters], bool)
 
 
@@ -58,7 +57,7 @@ def percentages(review: Review) -> pd.DataFrame:
     few = np.nan_to_num(ratio(100 * FEWEST_EVENTS, found["ancestor_count"].to_numpy()))
     practical = np.maximum(review.settings.bias_limit / 100 * others, few)
     low, high = others - practical, others + practical
-    named = review.settings.rule == "reference"
+    named = bool(review.reference)
     if not named:
         low, high = np.minimum(low, grid.gather(due.low)), np.maximum(high, grid.gather(due.high))
     alone = (

@@ -12,11 +12,12 @@ from flowqa.agreement.kappas import dice, pair_tables
 from flowqa.agreement.votes import tally
 from flowqa.review import Entry, Review
 from flowqa.tables.frames import frame
-from flowqa.tables.summary import pooled_f1
+from flowqa.tables.summary import pooled
 from flowqa.tables.table import table
 from flowqa.tables.verdicts import verdicts
 
 _COEFFICIENT = 1.96 * np.sqrt(2)
+_NO_OVERLAP = "The gatings are empty, or only their counts are known."
 
 
 @table("How well each rater agrees with their own repeat gatings, in events and percent of parent.")
@@ -33,9 +34,7 @@ def repeatability(review: Review) -> pd.DataFrame:
             within = np.sqrt(mean_defined(sd**2))
             same = float(dice(np.array([both.sum(), first.sum(), second.sum()])))
             cv = 100 * np.sqrt(mean_defined(ratio(sd, mean) ** 2))
-            why = "The gatings are empty, or only their counts are known." * bool(
-                np.isnan(same + cv)
-            )
+            why = _NO_OVERLAP if np.isnan(same + cv) else ""
             numbers = same, within, _COEFFICIENT * within, cv, median_defined(count)
             rows.append((*who, *numbers, len(mean), why))
     columns = dict.fromkeys(("dice", "sd", "repeatability", "cv", "events"), float)
@@ -50,19 +49,10 @@ def trends(reviews: Sequence[Review]) -> pd.DataFrame:
     rounds = []
     for review in reviews:
         keep = ["population", "rater", "of", "bias_percent", "verdict", "samples", "events"]
-        found = verdicts(review)[[*keep, "population_id", "rater_id"]]
-        f1 = {}
-        if review.has_calls:
-            pooled = pooled_f1(review)
-            f1 = dict(
-                zip(
-                    zip(pooled["population_id"], pooled["rater_id"], strict=True),
-                    pooled["f1"],
-                    strict=True,
-                )
-            )
-        keys = zip(found["population_id"], found["rater_id"], strict=True)
-        found.insert(5, "f1", np.array([f1.get(key, np.nan) for key in keys], np.float64))
+        ids = ["population_id", "rater_id"]
+        found = verdicts(review)[keep + ids]
+        f1 = found[ids].merge(pooled(review), "left", ids)["f1"] if review.has_calls else np.nan
+        found.insert(5, "f1", f1)
         found.insert(0, "run", review.revision.name)
         found.insert(1, "time", review.revision.time)
         paths = {p.id: json.dumps(p.path) for p in review.populations}

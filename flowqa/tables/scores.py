@@ -12,7 +12,7 @@ from flowqa.agreement.classes import spoilers
 from flowqa.agreement.scores import score
 from flowqa.errors import Unavailable
 from flowqa.review import Poll, Review
-from flowqa.review.review import NO_CALLS, no_consensus, why_unscored
+from flowqa.review.review import NO_CALLS, NO_PANEL, no_consensus, why_unscored
 from flowqa.tables.frames import CALL, PLACE, frame, from_columns
 from flowqa.tables.table import table
 from flowqa.words import listed
@@ -21,8 +21,9 @@ Row = Sequence[Any]
 Measured = tuple[Floats, Sequence[str]]
 """[column, rater] for a poll, and for each rater why any value is undefined."""
 _FAIR = (
-"match_ratio", "f1", "empty_match_ratio", "precision", "recall", "jaccard", "overlap",
-"called", "expected", "coverage")  # fmt: skip
+    "match_ratio", "f1", "empty_match_ratio", "precision", "recall", "jaccard",
+    "overlap", "called", "expected", "coverage",
+)  # fmt: skip
 _SCORES = (*_FAIR, *(f"{name}_whole_panel" for name in _FAIR[:3]))
 _CLASSES = ("unanimous_in", "unanimous_out", "outlier", "difficult", "ties")
 
@@ -31,9 +32,7 @@ _CLASSES = ("unanimous_in", "unanimous_out", "outlier", "difficult", "ties")
 def disputes(
     review: Review, sample: str | None = None, population: str | None = None
 ) -> pd.DataFrame:
-    rows = (
-        _dispute(review, poll) for poll in review.polls(sample, population) if len(poll.experts)
-    )
+    rows = (_dispute(review, poll) for poll in review.polls(sample, population))
     columns = dict.fromkeys((*_CLASSES, "unassessed", "experts"), int)
     return frame(review, rows, PLACE, **columns, why=str)
 
@@ -85,6 +84,8 @@ def emptied_by(review: Review, poll: Poll, side: bool, *, unanimous: bool = Fals
 
 def _dispute(review: Review, poll: Poll) -> Row:
     events, experts = poll.votes.events, len(poll.experts)
+    if not experts:
+        return poll.sample, poll.population, *[None] * (len(_CLASSES) + 1), 0, NO_PANEL
     sizes = [events @ getattr(poll.classes, name) for name in _CLASSES]
     why = [
         f"No event is unanimously {word}.{who}"

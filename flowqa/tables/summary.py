@@ -18,6 +18,7 @@ from flowqa.tables.table import table
 from flowqa.words import listed
 
 _FEW = "An interval needs three samples, or three subjects where they are known."
+_NO_CONCORDANCE = "It needs two samples that rank the same raters, not all tied."
 _COLUMNS: dict[str, type] = {
     "control": bool,
     **dict.fromkeys(("f1", "rank", "mean_f1", "mean_f1_low", "mean_f1_high"), float),
@@ -139,9 +140,7 @@ def concordance(review: Review, population: str | None = None) -> pd.DataFrame:
         for measure, values in ranks.items():
             samples, raters = shared(~np.isnan(values[among]), least=2)
             found = kendall_w(values[among[samples]][:, raters].T)
-            why = "It needs two samples that rank the same raters, not all tied." * bool(
-                np.isnan(found.w)
-            )
+            why = _NO_CONCORDANCE if np.isnan(found.w) else ""
             rows.append((id_, measure, found.w, found.p, samples.sum(), raters.sum(), why))
     columns = {"measure": str, "kendall_w": float, "p": float, "samples": int, "raters": int}
     return frame(review, rows, ("population",), **columns, why=str)
@@ -155,10 +154,6 @@ def pooled(review: Review) -> pd.DataFrame:
     found = summary(review)
     only_controls = found.groupby("population_id")["control"].transform("all")
     return found[found["control"] == only_controls].reset_index(drop=True)
-
-
-def pooled_f1(review: Review) -> pd.DataFrame:
-    return pooled(review)[["population_id", "rater_id", "f1"]]
 
 
 def _gaps(gaps: Interval) -> tuple[object, ...]:

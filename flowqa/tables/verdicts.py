@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from flowqa.agreement.arrays import Floats, median_defined, ratio
+from flowqa.agreement.arrays import Floats, mean_defined, median_defined, ratio
 from flowqa.agreement.intervals import of_mean, shared
 from flowqa.agreement.outliers import Deviations
 from flowqa.agreement.percentages import bland_altman, expected, icc
@@ -44,13 +44,16 @@ def reliability(review: Review) -> pd.DataFrame:
         overall, samples, experts = _icc(percent[among])
         cv, events = median_defined(pairs[rest].T)
         judged_cv, judged_events = (cv, events) if len(rest) else median_defined(pairs[among].T)
-        few = judged_events < FEWEST_FOR_CV
-        faults = ["CV over the limit"] * bool(judged_cv > settings.cv_limit and not few)
-        faults += ["ICC under the limit"] * bool(
-            overall < settings.icc_limit and samples > 2 and not few
-        )
-        verdict = "; ".join(faults) or ("" if few or np.isnan(judged_cv) else WITHIN)
-        why = f"With fewer than {FEWEST_FOR_CV} events a sample, it is not judged." * bool(few)
+        verdict = why = ""
+        if judged_events < FEWEST_FOR_CV:
+            why = f"With fewer than {FEWEST_FOR_CV} events a sample, it is not judged."
+        else:
+            faults = {
+                "CV over the limit": judged_cv > settings.cv_limit,
+                "ICC under the limit": overall < settings.icc_limit and samples > 2,
+            }
+            verdict = "; ".join(fault for fault, found in faults.items() if found)
+            verdict = verdict or ("" if np.isnan(judged_cv) else WITHIN)
         if np.isnan(overall):
             why += " An ICC needs two experts and two shared samples whose percentages vary."
         rows.append(
@@ -141,12 +144,15 @@ def _judge(review: Review, grid: Grid) -> Iterator[Row]:
         return
     found = pooled(review, grid)
     differences, outside, counts = map(grid.spread, ("difference", "outside", "count"))
+    percents, parents = grid.spread("percent"), grid.spread("ancestor_count")
     for id_, rows in grid.by_population():
         at, of = grid.population[rows[0]], grid.places["of"][rows[0]]
         mean = of_mean(means(differences[rows], grid.unit[rows]))
         counted = (~np.isnan(counts[rows])).any(axis=0)
+        alone = np.isnan(found.others[at])
         numbers = [
-            *(100 * share[at] for share in (found.value, found.others, found.relative)),
+            np.where(alone, _own_percent(percents[rows], parents[rows]), 100 * found.value[at]),
+            *(100 * share[at] for share in (found.others, found.relative)),
             *(*bland_altman(differences[rows].T), mean.low, mean.high),
             np.where(counted, np.nansum(counts[rows], axis=0), np.nan),
             (~np.isnan(differences[rows])).sum(axis=0),
@@ -157,6 +163,13 @@ def _judge(review: Review, grid: Grid) -> Iterator[Row]:
             yield id_, review.raters[rater].id, of, *values, *_verdict(review, found, (at, rater))
 
 
+def _own_percent(percents: Floats, parents: Floats) -> Floats:
+    """Each rater's, pooled over all their samples; these weigh alike where a count is unknown."""
+    pooled_counts = ratio(np.nansum(percents * parents, 0), np.nansum(0 * percents + parents, 0))
+    counted = (np.isnan(percents) | ~np.isnan(parents)).all(axis=0)
+    return np.where(counted, pooled_counts, mean_defined(percents, axis=0))
+
+
 def _verdict(review: Review, found: Deviations, at: tuple[int, int]) -> tuple[str, str]:
     value, others = found.value[at], found.others[at]
     if np.isnan(others):
@@ -165,6 +178,6 @@ def _verdict(review: Review, found: Deviations, at: tuple[int, int]) -> tuple[st
         return WITHIN, ""
     if found.strength[at] <= 1:
         return UNCLEAR, "Past the practical limit, but on few events or within the panel's scatter."
-    if found.peers[at] < 2 and review.settings.rule != "reference":
+    if found.peers[at] < 2 and not review.reference:
         return DIFFERS, "Two raters can differ, but neither can be outside limits."
     return OUTSIDE, ""

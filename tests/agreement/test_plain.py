@@ -161,7 +161,7 @@ def test_the_chance_band_holds_95_percent_of_real_deals(events, called):
     rng = np.random.default_rng(1)
     values, ins, outs = rng.random((events, 3)) ** 2, np.array([0.3, 0.8, 0.5]), np.full(3, 0.2)
     [[low, high], none] = chance_band(values, np.array([called, 0.0]), ins, outs)
-    deals = values[rng.permuted(np.tile(np.arange(events), (2000, 1)), axis=1)]
+    deals = values[rng.permuted(np.tile(np.arange(events), (8000, 1)), axis=1)]
     found = distance(deals[:, :called].mean(1), ins) + distance(deals[:, called:].mean(1), outs)
     assert np.isnan(none).all()
     for outside in (found < low - 1e-9, found > high + 1e-9):

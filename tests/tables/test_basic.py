@@ -1,10 +1,15 @@
 """The basic tables equal the event-by-event measures, from stored calls and FCS files."""
 
+from contextlib import suppress
+
 import numpy as np
+import pandas as pd
 import pytest
 
+from flowqa.errors import Unavailable
 from flowqa.events import Channel
 from flowqa.model import Settings
+from flowqa.tables import catalog
 from flowqa.tables.counts import counts
 from flowqa.tables.patterns import chance, mfi, patterns, robust_patterns
 from flowqa.tables.rankings import correlations, rankings
@@ -92,6 +97,29 @@ def test_tables_equal_the_plain_measures(store, size, seed):
         both = ["spearman_with_algorithms", "kendall_with_algorithms"]
         same(found[both], [plain.correlations(match, apart)])
         explained(found, "spearman")
+
+
+def test_without_experts_the_event_classes_are_empty_and_say_why(store):
+    calls = {
+        name: {"s": [call(("p",), np.arange(10) < size)]} for name, size in (("A", 4), ("B", 5))
+    }
+    [row] = disputes(make_review(store, [make_sample(store, "s", 10)], calls, "AB")).itertuples()
+    assert row.experts == 0 and row.outlier is pd.NA and "No expert" in row.why
+
+
+def test_a_sample_without_events_has_counts_of_zero_and_breaks_no_table(store):
+    values = np.random.default_rng(0).random((40, 3)) * 2e5
+    samples = [make_sample(store, "s", values), make_sample(store, "empty", values[:0])]
+    calls = {
+        name: {"s": [call(("p",), values[:, 0] > cut)], "empty": [call(("p",), [])]}
+        for name, cut in {"A": 5e4, "B": 8e4, "C": 1e5, "robot": 9e4}.items()
+    }
+    review = make_review(store, samples, calls, ["robot"])
+    for name in catalog.TABLES:
+        with suppress(Unavailable):
+            catalog.get(name)(review)
+    assert catalog.get("counts")(review, sample="empty")["count"].tolist() == [0] * 4
+    explained(scores(review, sample="empty"), "f1")
 
 
 def test_an_empty_gate_is_named_and_the_defined_side_is_shown(store):

@@ -118,3 +118,11 @@ def test_a_sample_far_from_the_rest_is_unusual(store, samples):
         n == 4 for n in range(samples)
     ]
     assert not unusual_samples(run(store, counts[2:6]))["unusual"].any()
+
+
+def test_a_rater_with_nobody_to_compare_with_still_has_a_pooled_percentage(store):
+    samples = [make_sample(store, name, None) for name in "st"]
+    calls = {"A": {"s": [Call(("p",), 10, 100)], "t": [Call(("p",), 90, 300)]}}
+    [row] = verdicts(make_review(store, samples, calls)).itertuples()
+    assert row.percent == pytest.approx(25)
+    assert np.isnan(row.others) and not row.verdict
