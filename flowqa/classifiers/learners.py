@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from flowqa.classifiers.perceptron import Perceptron, fit_perceptron
-from flowqa.classifiers.regions import cells, moved, outlines_of, paint
+from flowqa.classifiers.regions import cells, depths_at, moved, outlines_of
 from flowqa.classifiers.tasks import Lesson, Task, macro_f1, pooled
 from flowqa.classifiers.template import Template, Warp
 
@@ -25,7 +25,7 @@ class Drawn(Struct, frozen=True, tag=True):
 
     def shares(self, values: np.ndarray) -> np.ndarray:
         at = cells(values)
-        votes = [paint(drawn).take(at) / np.float32(len(drawn)) for drawn in self.outlines]
+        votes = [depths_at(drawn, at) / np.float32(len(drawn)) for drawn in self.outlines]
         return np.array([0.999 - sum(votes), *votes])
 
 

@@ -15,7 +15,10 @@ MOST_TRAINING_EVENTS = 5_000
 @dataclass(frozen=True)
 class Method:
     file: str
-    """The module with `fit(task, lessons, options)`, and with `RULE`, the type that it gives."""
+    """The module with `fit(task, lessons, options)`, and with `RULE`, the type that it gives.
+
+    It may also have `study(tube, agreed, options)`, to read each whole training sample once.
+    """
     summary: str
     options: tuple[str, ...] = ()
     """The fields of `Options` that it reads, besides the seed."""

@@ -53,15 +53,21 @@ def common_scales(samples: Sequence[Sample]) -> dict[str, Scale]:
 
 
 def agreed(review: Review, sample: Sample) -> dict[Names, Agreed]:
-    found = {}
     reference = review.settings.reference if review.settings.rule == "reference" else None
-    for place in review.places(sample.id):
+    panels = {
+        place: [e for e in review.entries(*place) if e.rater == reference] or review.panel(*place)
+        for place in review.places(sample.id)
+    }
+    drawn = [entry for panel in panels.values() for entry in panel[:MOST_GATES]]
+    gates = dict(zip((entry.ref for entry in drawn), review.gates(drawn), strict=True))
+    review.prefetch(review.entries(sample.id))
+    found = {}
+    for place, panel in panels.items():
         try:
             call = review.consensus(*place)
         except Unavailable:
             continue
         assert call.inside is not None
-        panel = [e for e in review.entries(*place) if e.rater == reference] or review.panel(*place)
         ruled = len(panel) < 2 or review.settings.rule == "adjudicated"
         sure = call.inside if ruled else review.event_sets(*place).bits("reference_in")
         found[call.path] = Agreed(
@@ -69,7 +75,7 @@ def agreed(review: Review, sample: Sample) -> dict[Names, Agreed]:
             sure & call.inside,
             bits.full(sample.events or 0) if call.assessed is None else call.assessed,
             _own_channels(review, panel),
-            tuple(filter(None, review.gates(panel[:MOST_GATES]))),
+            tuple(filter(None, (gates[entry.ref] for entry in panel[:MOST_GATES]))),
             review.settings.channels.get(place[1], ()),
         )
     return found

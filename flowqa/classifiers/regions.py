@@ -11,6 +11,7 @@ from flowqa.classifiers.tasks import Lesson, Task, macro_f1, pooled
 from flowqa.errors import Unavailable
 
 SIDE = 2048
+_FEW_EVENTS = 15_000
 
 
 def plane(values: np.ndarray) -> np.ndarray:
@@ -29,22 +30,39 @@ def moved(points: np.ndarray, scale: np.ndarray, offset: np.ndarray) -> np.ndarr
 
 def paint(polygons: Sequence[np.ndarray], side: int = SIDE) -> np.ndarray:
     """How many of the polygons, up to 127, hold each cell's centre, as [y, x]."""
+    starts, depths = _runs(polygons, side)
+    return np.repeat(depths, np.diff(starts, prepend=0, append=side * side)).reshape(side, side)
+
+
+def depths_at(polygons: Sequence[np.ndarray], at: np.ndarray) -> np.ndarray:
+    """`paint` at those `cells`. For a few events, the picture is not worth making."""
+    if len(at) > _FEW_EVENTS:
+        return paint(polygons).take(at)
+    starts, depths = _runs(polygons, SIDE)
+    return depths.take(np.searchsorted(starts, at, side="right"))
+
+
+def _runs(polygons: Sequence[np.ndarray], side: int) -> tuple[np.ndarray, np.ndarray]:
+    """The cells at which the depth changes, and the depths before, between and after them."""
     points, sizes = np.concatenate(polygons) * side - 0.5, list(map(len, polygons))
     before = np.arange(len(points)) - 1
     before[np.cumsum(sizes) - sizes] += sizes
     (x0, y0), (x1, y1) = points.T, points[before].T
     first, last = np.ceil(np.sort([y0, y1], axis=0)).clip(0, side).astype(np.intp)
-    edge = np.repeat(np.arange(len(first)), last - first)
-    row = np.arange(len(edge)) + (last - np.cumsum(last - first))[edge]
-    x = x0[edge] + (row - y0[edge]) / (y1 - y0)[edge] * (x1 - x0)[edge]
-    polygon = np.repeat(np.arange(len(polygons)), sizes)[edge]
+    heights = last - first
+
+    def by_row(of_edges: np.ndarray) -> np.ndarray:
+        return np.repeat(of_edges, heights)
+
+    row = np.arange(heights.sum()) + by_row(last - np.cumsum(heights))
+    x = by_row(x0) + (row - by_row(y0)) / by_row(y1 - y0) * by_row(x1 - x0)
+    cell = row * side + np.ceil(x).clip(0, side).astype(np.intp)
     # Read row by row, a polygon's crossings take turns to enter and to leave it.
-    stride = side * side + 1
-    crossings = np.sort(polygon * stride + row * side + np.ceil(x).clip(0, side).astype(np.intp))
-    order = np.argsort(crossings % stride, kind="stable")
-    depths = np.append(0, np.cumsum(1 - 2 * (order % 2))).astype(np.int8)
-    runs = np.diff(crossings[order] % stride, prepend=0, append=side * side)
-    return np.repeat(depths, runs).reshape(side, side)
+    polygon = by_row(np.repeat(np.arange(len(polygons)), sizes))
+    marked = 2 * (np.sort(polygon << 32 | cell) & 0xFFFFFFFF).astype(np.int32)
+    marked[1::2] += 1
+    marked.sort()
+    return marked >> 1, np.append(0, np.cumsum(1 - 2 * (marked & 1))).astype(np.int8)
 
 
 def cells(values: np.ndarray, side: int = SIDE) -> np.ndarray:
@@ -65,7 +83,7 @@ class Region(Struct, frozen=True):
     points: np.ndarray
 
     def holds(self, values: np.ndarray) -> np.ndarray:
-        return paint([self.points]).take(cells(values[:, self.columns])) > 0
+        return depths_at([self.points], cells(values[:, self.columns])) > 0
 
 
 def typical_gate(task: Task, lessons: Sequence[Lesson]) -> Region:

@@ -14,7 +14,7 @@ from flowqa.classifiers.kernels import Pnn, RbfNetwork, Svm
 from flowqa.classifiers.magnetic import Magnet
 from flowqa.classifiers.methods import SEVEN, Options
 from flowqa.classifiers.networks import Cascade, FeedForward, Lvq
-from flowqa.classifiers.regions import Region
+from flowqa.classifiers.regions import Region, cells, depths_at, paint
 from flowqa.classifiers.seven import best_threshold, estimator
 from flowqa.classifiers.tasks import Lesson, macro_f1
 from flowqa.classifiers.template import fit_template
@@ -130,6 +130,14 @@ def test_a_region_holds_what_is_inside_a_concave_polygon():
     x, y = (values := disc(20_000, 0)[0]).T
     expected = (abs(x - 0.5) < 0.4) & (y > 0.1) & (y < 0.5 + abs(x - 0.5))
     assert (Region((0, 1), notch).holds(values) == expected).mean() > 0.998
+
+
+def test_a_few_events_are_looked_up_as_in_the_picture():
+    random = np.random.default_rng(0)
+    polygons = [random.uniform(-0.2, 1.2, (corners, 2)) for corners in (3, 4, 7, 9)]
+    at = cells(random.uniform(-0.1, 1.1, (5000, 2)))
+    found = depths_at(polygons, at)
+    assert found.max() > 1 and (found == sum(paint([one]).take(at) for one in polygons)).all()
 
 
 def test_a_magnetic_gate_finds_its_cluster_but_not_past_its_reach():

@@ -1,5 +1,8 @@
 import io
 import pickle
+import re
+import sys
+import types
 from dataclasses import replace
 
 import numpy as np
@@ -9,12 +12,13 @@ from click.testing import CliRunner
 from flowqa import bits
 from flowqa.classifiers import training
 from flowqa.classifiers.folds import held_out_in_turn
-from flowqa.classifiers.methods import METHODS, Options
+from flowqa.classifiers.methods import METHODS, Method, Options
 from flowqa.classifiers.trained import load_model, save_model
 from flowqa.cli import command_line
 from flowqa.errors import InputError, Unavailable
 from flowqa.events import Channel
 from flowqa.model import Sample
+from flowqa.resources import ROOT
 from flowqa.review import Review
 from flowqa.simulation import protocol
 from flowqa.tables import catalog
@@ -69,6 +73,18 @@ def test_a_held_out_samples_labels_cannot_reach_its_calls(store, method):
     )
     assert made(honest, "c", method) == made(corrupt, "c", method) != {}
     assert made(honest, "a", method) != made(corrupt, "a", method) or method == "magnetic"
+
+
+def test_the_manual_s_new_method_trains_and_applies(store, monkeypatch):
+    manual = (ROOT / "docs" / "algorithms.md").read_text("utf-8")
+    module = types.ModuleType("flowqa.classifiers.nearest")
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    monkeypatch.setitem(METHODS, "nearest", Method("nearest", "The nearer class mean wins."))
+    exec(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[0], vars(module))
+    review = trained(labelled(store, three(), CLASSES[:2]), "nearest", ["a"])
+    later = training.apply_model(labelled(store, three()), review, "nearest", author="test")
+    assert f1(review, "nearest") > 0.8
+    assert made(Review(store, later), "c", "nearest") == made(review, "c", "nearest")
 
 
 def test_a_held_out_samples_gates_cannot_reach_its_calls(store):
@@ -297,15 +313,16 @@ def test_cancelling_publishes_nothing_and_a_persons_name_is_refused(store):
     assert store.runs.get(review.revision.run).number == 1
 
 
-def test_the_command_line(store, tmp_path):
+def test_the_command_line(store, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     labelled(store, three(), name="first")
     labelled(store, {"z": clusters(9)}, name="later")
-    (sheet := tmp_path / "samples.csv").write_text("Sample;Control\nA;yes\nb;no\n")
+    (tmp_path / "samples.csv").write_text("Sample;Control\nA;yes\nb;no\n")
 
     def run(line):
         return CliRunner().invoke(command_line(), line.split())
 
-    done = run(f"train first --method referential --train-on b.fcs --sheet {sheet}")
+    done = run("train first --method referential --train-on b.fcs --sheet samples.csv")
     assert "Added the rater referential. Samples called: 2." in done.output
     revision = store.runs.get("first")
     assert (revision.number, revision.contents.samples[0].metadata) == (2, {"control": "true"})
@@ -314,7 +331,7 @@ def test_the_command_line(store, tmp_path):
     )
     assert [r.name for r in store.runs.get("first").contents.raters] == ["A", "referential", "pnn"]
     assert run("apply later --from first --rater pnn").exit_code == 0
-    assert "pnn,trained in,first" in run("table later models").output
+    assert "pnn,trained in,first" in run("table later models").output.replace('"', "")
     for line, message in {
         "train first --method forest": "Use auto, svm-poly",
         "train first --train-on z.fcs": "not found",
