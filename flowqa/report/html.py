@@ -17,7 +17,7 @@ from flowqa.tables.decisions import decisions
 from flowqa.tables.findings import findings
 from flowqa.tables.labels import short_labels
 from flowqa.tables.percentages import percentages
-from flowqa.tables.summary import pooled_f1, standings
+from flowqa.tables.summary import pooled, standings
 from flowqa.tables.verdicts import reliability, verdicts
 
 MOST_SAMPLE_ROWS = 15
@@ -34,7 +34,8 @@ def render(reader: Audience, assessor: str) -> str:
     judged["position"] = (50 + 47 * reach.clip(-1, 1)).round(1)
     overall = None
     if review.has_calls:
-        judged = judged.merge(pooled_f1(review), "left", on=["population_id", "rater_id"])
+        keys = ["population_id", "rater_id"]
+        judged = judged.merge(pooled(review)[[*keys, "f1"]], "left", on=keys)
         overall = standings(review).sort_values(["control", "rank"]).drop_duplicates("rater_id")
     each, found = percentages(review), findings(review)
     trends = reader.trends

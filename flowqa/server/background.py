@@ -5,21 +5,21 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from importlib import import_module
 
-from flowqa.errors import Unavailable
 from flowqa.review import Review
 from flowqa.store import Store, erasing
-from flowqa.tables import catalog
+from flowqa.tables import ahead, catalog
 
 _SWEEP_SECONDS = 3600
+_LINGER_SECONDS = 60
+"""Long enough to span clicks, since opening the database takes as long as many a view."""
 _SLOW_IMPORTS = ("flowqa.ui.show", "flowqa.figures.density", "scipy.cluster", "scipy.special")
-_FIRST_TABLES = ("findings", "summary", "verdicts", "standings")
 _importing = threading.Lock()
 
 
 def start(store: Store) -> None:
+    store.database.linger = _LINGER_SECONDS
     _importing.acquire()
     threading.Thread(target=_run, args=(store,), name="upkeep", daemon=True).start()
 
@@ -33,6 +33,7 @@ def wait_for_imports() -> None:
 def _run(store: Store) -> None:
     _attempt(_preload)
     _importing.release()
+    threading.Thread(target=ahead.work, name="ahead", daemon=True).start()
     _attempt(lambda: _warm(store))
     while True:
         _attempt(lambda: erasing.sweep(store))
@@ -49,7 +50,7 @@ def _attempt(task: Callable[[], None]) -> None:
 def _preload() -> None:
     for module in _SLOW_IMPORTS:
         import_module(module)
-    for name in _FIRST_TABLES:
+    for name in ahead.FIRST_TABLES:
         catalog.get(name)
     gc.freeze()  # Later collections then skip the libraries' objects.
 
@@ -59,6 +60,4 @@ def _warm(store: Store) -> None:
     for latest in store.runs.all()[:1]:
         review = Review(store, store.runs.get(latest.run))
         catalog.prepare(review)
-        for name in _FIRST_TABLES:
-            with suppress(Unavailable):
-                catalog.get(name)(review)
+        ahead.viewed(review)

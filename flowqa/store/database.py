@@ -6,8 +6,9 @@ another is waiting. That is how the command line works while the dashboard runs.
 
 import atexit
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -21,7 +22,8 @@ Cursor = duckdb.DuckDBPyConnection
 
 FILE_NAME = "flowqa.duckdb"
 WAIT_SECONDS = 600
-_LINGER_SECONDS = 0.5
+_IDLE_SECONDS = 0.5
+_POLL_SECONDS = 0.1
 _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     "storage_compatibility_version": "v1.4.0",
     "autoinstall_known_extensions": False,
@@ -39,13 +41,15 @@ def connect(path: Path, *, read_only: bool = False) -> Cursor:
 class Database:
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE_NAME
+        self.linger = _IDLE_SECONDS
+        """How long the file stays open unused, unless another process waits for it."""
         self._held = FileLock(folder / "database.lock", thread_local=False)
         self._queue = FileLock(folder / "queue.lock", thread_local=False)
         self._state = threading.Condition()
         self._writing = threading.RLock()
         self._thread = threading.local()
         self._connection: Cursor | None = None
-        self._idle: threading.Timer | None = None
+        self._last_used = 0.0
         self._users = 0
         self._checked = False
         atexit.register(self._close_if_idle)
@@ -118,13 +122,20 @@ class Database:
     def _leave(self) -> None:
         with self._state:
             self._users -= 1
+            self._last_used = time.monotonic()
             if not self._users:
-                if self._idle:
-                    self._idle.cancel()
-                self._idle = threading.Timer(_LINGER_SECONDS, self._close_if_idle)
-                self._idle.daemon = True
-                self._idle.start()
                 self._state.notify_all()
+
+    def _let_go_when_idle(self, connection: Cursor) -> None:
+        while self._connection is connection:
+            time.sleep(_POLL_SECONDS)
+            # If this fails, the next use fails alike and says why.
+            with self._state, suppress(OSError, duckdb.Error):
+                idle = time.monotonic() - self._last_used
+                if self._connection is not connection or self._users or idle < _IDLE_SECONDS:
+                    continue
+                if idle >= self.linger or self._another_waits():
+                    self._close_if_idle()
 
     def _another_waits(self) -> bool:
         try:
@@ -150,6 +161,9 @@ class Database:
             self._disconnect()
             self._held.release()
             raise
+        threading.Thread(
+            target=self._let_go_when_idle, args=(self._connection,), daemon=True
+        ).start()
         return self._connection
 
     def _create(self) -> None:

@@ -122,6 +122,13 @@ def test_threads_and_another_process_lose_no_change(store):
     assert len({sample.id for sample in store.runs.get("run").contents.samples}) == 13
 
 
+def test_a_lingering_idle_process_lets_another_in(store):
+    store.database.linger = 3600
+    store.runs.publish("run", Contents(), **NOTE)
+    other = python("from flowqa.store import Store; print(Store().runs.all()[0].name)")
+    assert other.stdout.strip() == "run"
+
+
 def test_a_newer_store_is_refused_untouched(store):
     with store.database.closed() as path, connect(path) as connection:
         connection.execute("UPDATE format SET version = 99")
