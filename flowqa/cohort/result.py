@@ -45,7 +45,12 @@ class Summary(Struct, frozen=True):
         method, found = METHODS[self.options.method], self.performance
         if found is None:
             return f"{method} described {len(self.samples)} samples."
-        verdict = "tells the classes apart" if self.has_signal else "does no better than chance"
+        if self.has_signal:
+            verdict = "tells the classes apart"
+        elif found.balanced_accuracy > (1 + found.chance) / 2:
+            verdict = "cannot be told from chance on so few subjects"
+        else:
+            verdict = "does no better than chance"
         return (
             f"{method} {verdict}: held-out accuracy {found.accuracy:.2f} (95% interval "
             f"{found.accuracy_low:.2f} to {found.accuracy_high:.2f}, {found.subjects} subjects), "
