@@ -4,10 +4,11 @@
 # message for a crash is about its own cloud, so `ui.page.crashed` gives another.
 STYLE = """
 .stMainBlockContainer { padding: 1.5rem 3.5rem 3rem 2rem; }
+.stSidebar[aria-expanded=false] ~ * .stMainBlockContainer { padding-left: 3.5rem; }
 .stAppHeader { background: none; }
 .stAppHeader, .stAppToolbar { pointer-events: none; }
 .stAppHeader button { pointer-events: auto; }
-.stMain .stPageLink p { text-decoration: underline; text-underline-offset: 0.2em; }
+.stPageLink p { text-decoration: underline; text-underline-offset: 0.2em; }
 .stException { display: none; }
 """
 

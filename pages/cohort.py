@@ -10,10 +10,11 @@ review = page.open_run(
 )
 results = review.contents.results
 views = {method: name for method, name in METHODS.items() if result_name(method) in results}
-latest = [method for method in views if results[result_name(method)] == results[result_name(None)]]
+ready = [method for method in views if results[result_name(method)] == results[result_name(None)]]
 if len(review.raters) > 1:
     views["raters"] = "Does the gater matter?"
-    latest += ["raters"] * any("subject" in sample.metadata for sample in review.samples)
+    if any("subject" in sample.metadata for sample in review.samples):
+        ready.append("raters")
 if access.visitor().can_edit:
     views["setup"] = "Set up and run"
 if not views and access.visitor().hides_names:
@@ -21,7 +22,7 @@ if not views and access.visitor().hides_names:
 if not views:
     raise Unavailable("No cohort has been classified in this run.")
 
-view = address.switch("View", "view", views, [*latest, "setup"][0], label_visibility="collapsed")
+view = address.switch("View", "view", views, [*ready, "setup"][0], label_visibility="collapsed")
 if view == "setup":
     cohort_setup.draw(review)
 elif view == "raters":

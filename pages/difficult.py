@@ -22,6 +22,7 @@ with st.container(horizontal=True):
     sample = pick.sample(review)
     population = pick.population(review)
     kind = cast(EventClass, address.switch("Events", "events", KINDS))
+pick.need_gated(review, sample, population)
 
 sets = review.event_sets(sample, population)
 if not len(sets.poll.experts):
@@ -34,10 +35,11 @@ said = (
     f"{row.unanimous_out:,} out, and disputes {f'{disputed:,}' if disputed else 'none'}."
 )
 if disputed:
-    ties = f" ({row.ties:,} tied)" if row.ties else ""
     few = "one expert differs" if split == 2 else f"fewer than {split} experts differ"
     said += f" Outliers, where {few}: {row.outlier:,}."
-    said += f" Difficult, where more do: {row.difficult:,}{ties}."
+    said += f" Difficult, where more do: {row.difficult:,}."
+if row.ties:
+    said += f" The vote is tied on {row.ties:,}."
 show.answer(said)
 if row.why:
     st.caption(plain(row.why))
@@ -62,11 +64,12 @@ with calls:
         st.subheader("Who called what", anchor=False)
         terms = {"experts_in": "How many of the panel include these events."}
         show.table(splits, "who-called-what", terms=terms, height=show.rows_high(splits, 6))
-        show.download(lambda: event_list(review, sets, kind), "events", "Download these events")
-    with st.container(horizontal=True):
-        place = {"sample": sample, "population": population}
-        address.link("gates", "See the gates", ":material/pentagon:", **place)
-        address.link("adjudication", "Decide on these events", ":material/gavel:", **place)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            show.download(lambda: event_list(review, sets, kind), "events", "Download the events")
+            place = {"sample": sample, "population": population}
+            if review.has_events:
+                address.link("gates", "See the gates", ":material/pentagon:", **place)
+                address.link("adjudication", "Decide", ":material/gavel:", **place)
 
 if address.flag("Show every sample and population", "all"):
     show.table(disputes(review), "disputes")

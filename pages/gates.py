@@ -1,6 +1,5 @@
 import streamlit as st
 
-from flowqa.errors import Unavailable
 from flowqa.figures.gates import View
 from flowqa.ui import address, gates, page, pick
 
@@ -12,8 +11,7 @@ with st.container(horizontal=True):
     population = pick.population(review)
     rater = pick.rater_or_all(review, "Rater", "rater")
     other = pick.rater_or_all(review, "Against", "other", "The other experts", disabled=not rater)
-if not review.entries(sample, population):
-    raise Unavailable("Nobody gated this population on this sample. Choose another sample.")
+pick.need_gated(review, sample, population)
 with st.container(horizontal=True, vertical_alignment="center"):
     scopes = {"one": "This sample", "all": "All samples"}
     scope = address.switch("Show", "show", scopes, label_visibility="collapsed")

@@ -9,6 +9,7 @@ from flowqa.store.links import Link
 from flowqa.store.people import LIFETIMES, Role
 from flowqa.ui import access, page, share, show, work
 from flowqa.ui.text import plain
+from flowqa.words import counted
 
 ROLES: dict[Role, str] = {
     "viewer": "Viewer: reads every run, with names",
@@ -80,7 +81,7 @@ def links(made: list[Link]) -> None:
         for link in made
     )
     working = {link.id: link for link in made if link.state == "open"}
-    show.answer(f"{len(working)} of {len(made)} open.")
+    show.answer(f"{len(working)} of {counted(len(made), 'link')} can still be opened.")
     show.table(table, "links")
     if not working:
         return

@@ -31,7 +31,7 @@ if len(found):
 elif (judged["verdict"] != "").any():
     outcome = "with nothing to act on"
 else:
-    outcome = "but has nobody to be compared with"
+    outcome = "and has no finding: there is nobody to compare them with"
 said = (
     f"{review.name(chosen)} gated {gated} of {counted(len(review.samples), 'sample')}, {outcome}."
 )

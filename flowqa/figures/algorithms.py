@@ -123,4 +123,6 @@ def batch_map(review: Review, rows: pd.DataFrame, column: str) -> go.Figure:
         "hovertemplate": "%{y}<br>%{x}<br>%{z:.2f}<extra></extra>",
     }
     axis = theme.categories(names, showticklabels=size <= MOST_TICKS, showgrid=False)
-    return theme.figure([heat], height=620, xaxis=axis, yaxis=axis | {"autorange": "reversed"})
+    return theme.figure(
+        [heat], height=min(260 + 25 * size, 700), xaxis=axis, yaxis=axis | {"autorange": "reversed"}
+    )

@@ -139,7 +139,7 @@ def tree(result: Result, colours: np.ndarray, title: str, *, signed: bool) -> go
     dots = {"mode": "markers", "x": places[:, 0], "y": places[:, 1], "marker": marker}
     traces.append(quiet | dots | {"text": hover, "hoverinfo": "text"})
     hidden = {"visible": False}
-    return theme.figure(traces, height=600, xaxis=hidden, yaxis=hidden, hovermode="closest")
+    return theme.figure(traces, height=500, xaxis=hidden, yaxis=hidden, hovermode="closest")
 
 
 def components(visits: pd.DataFrame) -> go.Figure:

@@ -16,6 +16,7 @@ MEAN_F1 = ("mean_f1", "mean_f1_low", "mean_f1_high")
 MOST_IN_LEGEND = 12
 """With more raters than this, a plot shows the crowd and marks only those who stand out."""
 AT_EACH_END = 10
+_MOST_BIAS = 200
 
 
 def extremes(rows: pd.DataFrame, column: str) -> tuple[pd.DataFrame, str]:
@@ -154,6 +155,25 @@ def intervals(
         xaxis=scale | {"zerolinecolor": theme.GREY} | (_around(*band) if band else {}),
         yaxis=theme.categories(labels, range=[len(rows) - 0.5, -0.5], showgrid=False),
     )
+
+
+def tendencies(review: Review, verdicts: pd.DataFrame) -> go.Figure:
+    """One rater's bias on each population, against the limit."""
+    bias, limit = verdicts["bias_percent"], review.settings.bias_limit
+    # The interval is of the mean difference in points; it is drawn around the pooled bias.
+    width = verdicts["mean_difference_high"] - verdicts["mean_difference_low"]
+    reach = 50 * width / verdicts["others"].where(verdicts["others"] > 0)
+    ends = {"bias_percent": bias, "low": bias - reach, "high": bias + reach}
+    most = max(_MOST_BIAS, 2 * limit)
+    return intervals(
+        review,
+        verdicts.assign(**{name: values.clip(-100, most) for name, values in ends.items()}),
+        verdicts["population_id"].map(short_labels(review)).tolist(),
+        ("bias_percent", "low", "high"),
+        "Fewer or more cells than the others, percent",
+        band=(-limit, limit),
+        symbols=np.where(bias > most, "triangle-right", "circle").tolist(),
+    ).update_traces(customdata=bias.tolist(), hovertemplate="%{customdata:+,.1f}%<extra></extra>")
 
 
 def f1_intervals(review: Review, rows: pd.DataFrame, labels: Sequence[str]) -> go.Figure:

@@ -46,7 +46,7 @@ def draw(review: Review) -> None:
             f"Orange is a responder: at least {RESPONSE_FOLD} times the control's percent of "
             f"parent, with p ≤ {RESPONSE_P} by an exact test of the counts. Grey is not."
         )
-        show.table(found.dropna(axis=1, how="all"), "responders")
+        show.table(found, "responders", without=["population"])
     else:
         here = (split.population_id == population) & (split.comparison == options[chosen])
         for text in split.text[here & (split.kind == "conclusion")]:

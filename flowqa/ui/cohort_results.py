@@ -44,7 +44,7 @@ def draw(review: Review, method: str) -> None:
     if "selected" in result.tables:
         parts["events"] = ("Selected events", _events)
     options = {name: label for name, (label, _) in parts.items()}
-    if address.get("part") not in (None, *options) and address.get("part") in ("tubes", "events"):
+    if address.get("part") in {"tubes", "events"} - options.keys():
         address.put(part=None)  # It was chosen for the other method.
     parts[address.switch("Show", "part", options, label_visibility="collapsed")][1](review, result)
     if access.visitor().can_edit:
@@ -57,11 +57,7 @@ def _selected(review: Review, result: Result) -> None:
     if not result.summary.has_signal:
         st.warning("The permutation test finds no signal, so what is marked here is likely noise.")
     found = tables.selected(review, method=result.summary.options.method)
-    small = {
-        c: st.column_config.NumberColumn(show.heading(c), format="%.1e", help=_TERMS.get(c))
-        for c in ("p_value", "adjusted_p")
-    }
-    show.table(found, "selected", terms=_TERMS, column_config=small)
+    show.table(found, "selected", terms=_TERMS)
 
 
 def _predictions(review: Review, result: Result) -> None:

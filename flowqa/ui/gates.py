@@ -73,8 +73,8 @@ def _say(review: Review, sample: str, view: View) -> None:
     show.answer(" ".join([f"{review.sample(sample).name}:", *told]))
 
 
-def _other_axes(review: Review, sample: str, view: View) -> None:
-    """Gates that the main plot cannot show, each on the channels that it was drawn on."""
+def _plots(review: Review, sample: str, view: View) -> None:
+    """The plot on the chosen axes, then the gates that were drawn on other channels."""
     elsewhere: dict[tuple[str, ...], list[str]] = {}
     without = []
     entries = review.entries(sample, view.population)
@@ -87,6 +87,10 @@ def _other_axes(review: Review, sample: str, view: View) -> None:
         elif not set(drawn) <= set(view.axes):
             pair = next((known for known in elsewhere if set(drawn) <= set(known)), drawn)
             elsewhere.setdefault(pair, []).append(review.name(entry.rater))
+    if elsewhere:
+        hidden = listed((name for names in elsewhere.values() for name in names), most=3)
+        st.caption(plain(f"{hidden} gated on other channels: see further down."))
+    show.figure(gate_plot(review, sample, view), key="plot")
     if without:
         st.caption(plain(f"No outline to draw for {listed(without)}: only the events are known."))
     for at, (drawn, names) in enumerate(list(elsewhere.items())[:2]):
@@ -99,8 +103,7 @@ def one_sample(review: Review, sample: str, view: View) -> None:
     _say(review, sample, view)
     picture, numbers = st.columns([4, 3], gap="medium")
     with picture:
-        show.figure(gate_plot(review, sample, view), key="plot")
-        _other_axes(review, sample, view)
+        _plots(review, sample, view)
     place = {"sample": sample, "population": view.population}
     with numbers:
         _flag_findings(review, view)

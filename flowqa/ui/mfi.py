@@ -54,7 +54,7 @@ def distances(review: Review) -> None:
 def _closest(rows: pd.DataFrame) -> str:
     ranked = rows.dropna(subset="distance").sort_values("distance")
     if ranked.empty:
-        return "No rater has a whole distance here. The table says why, and gives what is defined."
+        return "No rater has a whole distance here. The table gives what is defined, and why."
     best, last = ranked.iloc[0], ranked.iloc[-1]
     lucky = "chance_low" in best and best["chance_low"] <= best["distance"]
     said = (
@@ -94,10 +94,10 @@ def improvement(review: Review) -> None:
         robust = address.flag("By median and spread", "robust")
         rows = (gains.robust_improvement if robust else gains.improvement)(review)
     for row in rows[rows["population"].isna()].dropna(subset="improvement").itertuples():
-        spread = f" ± {row.sd:.0f}" if pd.notna(row.sd) else ""
+        size = f"{abs(row.improvement):.0f}" + (f" ± {row.sd:.0f}" if pd.notna(row.sd) else "")
         way = "below" if row.improvement >= 0 else "above"
         show.answer(
             f"By {row.form}, the MFI distance of {row.rater} is "
-            f"{abs(row.improvement):.0f}{spread}% {way} the experts' mean, over {row.samples} samples."
+            f"{size}% {way} the experts' mean, over {row.samples} samples."
         )
     show.table(rows.fillna({"population": "All populations"}), "improvement")

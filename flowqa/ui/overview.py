@@ -142,4 +142,6 @@ def _raters(review: Review, rows: pd.DataFrame, measure: str) -> dict[str, str]:
         worst = apart.groupby(rows["rater_id"]).mean().fillna(0).to_dict()
         raters.sort(key=lambda rater: -worst.get(rater.id, 0))
         raters = raters[pick.page_of("Raters, most different first", len(raters), RATERS_AT_ONCE)]
-    return {r.id: review.name(r) + " (algorithm)" * (r.kind == "algorithm") for r in raters}
+    return {
+        r.id: review.name(r) + (" (algorithm)" if r.kind == "algorithm" else "") for r in raters
+    }

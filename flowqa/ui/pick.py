@@ -12,6 +12,7 @@ from flowqa.review import Review
 from flowqa.tables.findings import findings
 from flowqa.tables.labels import short_labels
 from flowqa.ui import address
+from flowqa.words import listed
 
 _ALL = "all"
 _NO_RATERS = "This run has samples but no gates yet. Upload each rater's gate file to add them."
@@ -31,8 +32,7 @@ def place(review: Review) -> dict[str, str]:
     """A sample and a population that someone gated on it, as a table's arguments."""
     with st.container(horizontal=True):
         found = {"sample": sample(review), "population": population(review)}
-    if not review.entries(**found):
-        raise Unavailable("Nobody gated this population on this sample. Choose another.")
+    need_gated(review, **found)
     return found
 
 
@@ -139,6 +139,13 @@ def part(review: Review, parts: Mapping[str, tuple[str, Callable[[Review], None]
 def need_raters(review: Review) -> None:
     if not review.raters or not review.populations:
         raise Unavailable(_NO_RATERS)
+
+
+def need_gated(review: Review, sample: str, population: str) -> None:
+    if not review.entries(sample, population):
+        names = listed((review.sample(s).name for s, _ in review.places(None, population)), most=4)
+        where = f" It was gated on {names}." if names else ""
+        raise Unavailable(f"Nobody gated this population on this sample.{where}")
 
 
 def need_algorithms(review: Review) -> None:

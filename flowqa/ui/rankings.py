@@ -23,7 +23,7 @@ def both(review: Review) -> None:
             ("match_ratio_rank", "match ratio"),
             ("distance_rank", "MFI distance"),
         )
-        if rows[column].notna().any()
+        if rows[column].nunique() > 1
     )
     for row in ranked.correlations(review, **place).itertuples():
         said = row.why or (

@@ -23,23 +23,14 @@ _FEWEST_EVENTS = 20
 
 
 def tendencies(review: Review, rater: str) -> None:
-    rows, limit = verdicts(review, rater=rater), review.settings.bias_limit
+    rows = verdicts(review, rater=rater)
     if rows["others"].isna().all():
         raise Unavailable(_ALONE)
-    scale = 100 / rows["others"].where(rows["others"] > 0)
-    low, high = "mean_difference_low", "mean_difference_high"
-    # The interval is of the mean difference; it is drawn around the pooled bias.
-    reach = (rows[high] - rows[low]) / 2 * scale
-    drawn = rows.assign(
-        low=(rows["bias_percent"] - reach).clip(-100), high=rows["bias_percent"] + reach
+    show.figure(figures.tendencies(review, rows), key="plot")
+    st.caption(
+        f"The grey band is within the limit of {review.settings.bias_limit:g}%. Bars are 95% "
+        "intervals, and an arrowhead is off the scale."
     )
-    labels = rows["population_id"].map(short_labels(review)).tolist()
-    title = "Fewer or more cells than the others, percent"
-    columns = ("bias_percent", "low", "high")
-    show.figure(
-        figures.intervals(review, drawn, labels, columns, title, band=(-limit, limit)), key="plot"
-    )
-    st.caption(f"The grey band is within the limit of {limit:g}%. Bars are 95% intervals.")
     show.table(rows, "tendencies", ["population", *VERDICT_COLUMNS])
 
 

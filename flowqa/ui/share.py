@@ -1,5 +1,6 @@
 """The Share button: a read-only link to the view on the page."""
 
+from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 
 import streamlit as st
@@ -15,6 +16,7 @@ from flowqa.ui import access, address
 from flowqa.ui.text import plain
 
 _NAMES = {"show": "Show all names", "hide": "Hide all names", "one": "Hide all but one"}
+_CREATE = "share.create"
 _DAYS = {1: "In a day", 7: "In a week", 30: "In 30 days", 365: "In a year", 0: "Never"}
 
 
@@ -49,9 +51,7 @@ def _form(review: Review) -> None:
         st.warning("The link works only on this machine. To send results, use the HTML report.")
         address.link("report", "Get the HTML report", ":material/description:")
     raters = {rater.id: rater.name for rater in revision.contents.raters}
-    # A report that hides names must not turn into a link that shows them.
-    start = 2 if address.get("for") in raters else int(address.get("anonymise") == "1")
-    names = st.radio("Names", list(_NAMES), start, _NAMES.__getitem__)
+    names = st.radio("Names", list(_NAMES), list(_NAMES).index(_usual(raters)), _NAMES.__getitem__)
     shown = None
     if names == "one":
         here = address.get("for") or address.get("rater")
@@ -60,7 +60,10 @@ def _form(review: Review) -> None:
     with st.container(horizontal=True):
         days = st.selectbox("Expires", list(_DAYS), 2, _DAYS.__getitem__)
         note = st.text_input("For whom", placeholder="Optional", max_chars=200)
-    if st.button("Create link", type="primary", disabled=names == "one" and shown is None):
+    # The link takes the button's place: under it, it would be out of sight on a laptop.
+    if not st.session_state.get(_CREATE):
+        st.button("Create link", _CREATE, type="primary", disabled=names == "one" and shown is None)
+    else:
         link = Link(
             run=revision.run,
             revision=revision.number,
@@ -75,6 +78,13 @@ def _form(review: Review) -> None:
         link = access.store().links.add(replace(link, query=_query(link, review)))
         st.code(url(link), language=None, wrap_lines=True)
         st.caption("Open it to see what its holder will. Revoke it under People and links.")
+
+
+def _usual(raters: Collection[str]) -> str:
+    """One rater's page or report, or an anonymous report, must not become a link that names all."""
+    if access.current_page() == "raters" or address.get("for") in raters:
+        return "one"
+    return "hide" if address.get("anonymise") == "1" else "show"
 
 
 def _query(link: Link, review: Review) -> tuple[tuple[str, str], ...]:

@@ -40,7 +40,7 @@ FORMATS = {
     **dict.fromkeys(("bias_percent", "improvement"), "%+,.1f%%"),
     **dict.fromkeys(("share", "coverage"), "percent"),
     **dict.fromkeys(("separation", "shift"), "plain"),
-    **dict.fromkeys(("p", "p_value", "spearman_p", "kendall_p"), "%.2g"),
+    **dict.fromkeys(("p", "p_value", "adjusted_p", "spearman_p", "kendall_p"), "%.2g"),
 }
 
 TERMS = {
@@ -69,7 +69,7 @@ TERMS = {
     "percent": "The count as a percentage of the nearest ancestor that all raters share.",
     "of": "The population that the percentage is of.",
     "others": "The assigned value: the median of the other experts, or the named reference.",
-    "bias_percent": "How far the rater is from the others' value, in percent of it.",
+    "bias_percent": "How many more or fewer cells than the others, in percent of their value.",
     "verdict": "Outside limits takes both the practical limit and more than chance.",
     "outside": "Whether the value is past the limits on this sample.",
     "samples_outside": "Samples on which the value is past that sample's own limits.",

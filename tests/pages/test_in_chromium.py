@@ -6,7 +6,10 @@ import pytest
 
 import flowqa
 from flowqa.simulation.demo import DEMO_NAME
-from tests.browser import Server, browser, drawn, go, tab, visit  # noqa: F401
+from flowqa.store import Store
+from tests.browser import PATIENCE, Server, browser, drawn, go, tab, visit  # noqa: F401
+
+WAIT = 1000 * PATIENCE
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +60,27 @@ def test_a_copied_address_shows_the_same_numbers_after_a_restart(demo, tab):
     text, cells = numbers(fresh)
     assert cells == seen[1] and re.sub(r"update\s+A newer.*", "", text).split() == seen[0].split()
     assert elsewhere == []
+
+
+def test_the_navigation_is_short_and_a_new_link_is_in_sight_on_a_laptop(demo, tab):
+    from playwright.sync_api import expect
+
+    page = tab(color_scheme="dark")
+    page.set_viewport_size({"width": 1366, "height": 650})
+    visit(page, f"{demo.url}/overview")
+    assert page.get_by_test_id("stSidebarNavLink").count() == 10
+    expect(page.get_by_text("View 10 more")).to_be_in_viewport(ratio=1)
+    ink = page.locator(".heatmap-label text").first.evaluate("text => getComputedStyle(text).fill")
+    assert ink == page.locator("h2").evaluate("title => getComputedStyle(title).color")
+
+    go(page, "Raters")
+    page.get_by_role("button", name="Share").click()
+    expect(page.get_by_role("radio", name="Hide all but one")).to_be_checked(timeout=WAIT)
+    page.get_by_role("button", name="Create link").click()
+    expect(page.locator("code")).to_be_in_viewport(timeout=WAIT)
+    page.get_by_text("Hide all names").click()
+    page.get_by_role("button", name="Create link").wait_for()
+    assert len(Store(demo.folder).links.all()) == 1
 
 
 def test_the_offending_gate_is_a_click_from_the_overview(demo, tab):
