@@ -91,6 +91,7 @@ def _results(function: Callable[[Task], Result], tasks: Sequence[Task]) -> Itera
 def _cores(function: Callable[[Any], Any]) -> Iterator[tuple[_Submit, int]]:
     """Threads start at once. If the job lasts, they hand their tasks to processes, which scale."""
     from loky import BrokenProcessPool
+    from threadpoolctl import threadpool_limits
 
     own, others = _shares()
     began, loading = time.monotonic(), list[Future[None]]()
@@ -115,7 +116,8 @@ def _cores(function: Callable[[Any], Any]) -> Iterator[tuple[_Submit, int]]:
 
     try:
         # Each process has a second task waiting, so that it never idles while this one is busy.
-        with ThreadPoolExecutor(own + 2 * others) as threads:
+        # Tasks fill the cores, so linear algebra's own threads would only get in their way.
+        with threadpool_limits(1), ThreadPoolExecutor(own + 2 * others) as threads:
             yield submit, own + 2 * others
     except BrokenProcessPool as error:
         _processes.cache_clear()

@@ -139,7 +139,7 @@ def test_wells_in_one_file_are_samples(store, sent, events):
 
 def test_a_table_that_is_named_after_a_sample_but_becomes_its_own_is_noted(store, sent):
     fcs(sent / "a.fcs", ONE)
-    labels(sent / "P" / "a.csv", CD4=np.linspace(0, 99.5, len(ONE)), CD8=ONE[:, 0] / 2.7)
+    table(sent / "P" / "a.csv", CD4=np.linspace(0, 99.5, len(ONE)), CD8=ONE[:, 0] / 2.7)
     [noted] = [n.file for n in imported(store, sent).notices if "a sample of its own" in n.text]
     assert noted.endswith("P/a.csv")
 
