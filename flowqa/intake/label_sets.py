@@ -61,15 +61,18 @@ def _with_absent_classes(pieces: list[Piece]) -> list[Piece]:
     Otherwise an algorithm that misses a rare population would escape its score.
     """
     classed = [one for one in _labelled(pieces) if one[3].exclusive]
-    used: dict[object, set[frozenset[str]]] = defaultdict(set)
+    # By what the names mean, since a class may be spelt differently from one sample to the next.
+    used: dict[object, set[frozenset[object]]] = defaultdict(set)
+    spelt: dict[object, dict[object, str]] = defaultdict(dict)
     for _, piece, _, labelling in classed:
-        used[piece.rater or piece.reading, labelling.clusters].add(labelling.texts)
+        rater = piece.rater or piece.reading, labelling.clusters
+        names: dict[object, str] = {meaning(text).terms: text for text in sorted(labelling.texts)}
+        used[rater].add(frozenset(names))
+        spelt[rater] = names | spelt[rater]
     for at, piece, work, labelling in classed:
-        own = set(map(meaning, labelling.texts))  # However it is spelt on this sample.
-        absent = {}
-        for texts in sorted(map(sorted, used[piece.rater or piece.reading, labelling.clusters])):
-            theirs = {meaning(text): text for text in texts}
-            if 2 * len(own & theirs.keys()) >= len(own):
-                absent |= {name: text for name, text in theirs.items() if name not in own}
-        pieces[at] = replace(piece, work=replace(work, absent=tuple(sorted(absent.values()))))
+        rater = piece.rater or piece.reading, labelling.clusters
+        own = {meaning(text).terms for text in labelling.texts}
+        alike = (theirs for theirs in used[rater] if 2 * len(theirs & own) >= len(own))
+        absent = sorted(spelt[rater][name] for name in frozenset().union(*alike) - own)
+        pieces[at] = replace(piece, work=replace(work, absent=tuple(absent)))
     return pieces
