@@ -60,8 +60,6 @@ class Part:
     """From a sample column or a worksheet's name. None where only the file's name tells."""
     events: Events | None = None
     labels: tuple[Labels, ...] = ()
-    numbers: Numbers | None = None
-    """Each row's event number in the sample that the rows were taken from, from 0 or from 1."""
     metadata: dict[str, str] = field(default_factory=dict)
     """Columns that describe the whole sample, as `Sample.metadata`."""
 

@@ -5,12 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from flowqa.intake.calling import Work
-from flowqa.intake.names import meaning
+from flowqa.intake.names import UNNAMED, meaning
 from flowqa.intake.pieces import Piece
 from flowqa.intake.reading import Labelling
 from flowqa.intake.samples import Slot
-
-UNNAMED = "Selected"
 
 
 def completed(pieces: Sequence[Piece]) -> list[Piece]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from flowqa.intake.lineup import Group, Lineup
-from flowqa.intake.names import meaning
+from flowqa.intake.names import UNNAMED, meaning
 from flowqa.intake.ready_made import in_tree_order
 from flowqa.model import Names, Population
 
@@ -67,7 +67,8 @@ def _tail(group: Group, parent: Group | None, lineup: Lineup, stored: Names | No
         votes[tail] += 1
 
     def rank(tail: Names) -> tuple[int, ...]:
-        as_typed = not {".", "_"} & set(tail[-1])  # Not as R or Python respelt it.
+        # As a person typed it, not as R or Python respelt it or as FlowQA made it up.
+        as_typed = not {".", "_"} & set(tail[-1]) and tail[-1] != UNNAMED
         return not meaning(tail[-1]).generic, tail in in_place, votes[tail], as_typed
 
     best = max(votes, key=rank)

@@ -5,6 +5,9 @@ import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
 
+UNNAMED = "Selected"
+"""For the one population of a file that does not name it."""
+
 _LETTERS = str.maketrans("αβγδ−–—‐", "abgd----")
 _GENERIC = re.compile(
     r"(p|r|g|q|c|pop|population|gate|region|subset|cluster|metacluster|mc|class|label|poly|polygon"

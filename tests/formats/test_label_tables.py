@@ -249,11 +249,17 @@ def test_events_and_labels_of_several_samples():
     assert first.events.matrix().tolist() == [[900, -1.5], [700, 3.5]]
     channels = [(c.name, c.marker, c.range) for c in second.events.header.channels]
     assert channels == [("FSC-A", "", 1024), ("FL1-A", "CD4", 5)]
-    assert (first.numbers.tolist(), second.numbers) == ([4, 9], None)
+    assert (first.labels[0].numbers.tolist(), second.labels[0].numbers) == ([4, 9], None)
     assert [drawn(to_calls(one), 2) for one in second.labels] == [
         {"Lymph": "01"},
         {"Bc": "11", "Tc": "00"},
     ]
+
+
+def test_events_stay_with_their_labels_in_a_sorted_table():
+    [part] = parts(",FSC-A,label|2,30.5,Bc|0,10.5,Tc|3,40.5,Tc|1,20.5,Tc")
+    assert part.events.column("FSC-A").tolist() == [10.5, 20.5, 30.5, 40.5]
+    assert drawn(to_calls(part.labels[0], 4), 4)["Bc"] == "0010"
 
 
 def test_events_scaled_from_0_to_1_are_not_probabilities():

@@ -1,6 +1,6 @@
 """A table with a row for each event: its samples, their events and each rater's labels.
 
-`roles` says what each column is for. `channels` and `labels` read the columns of those roles.
+`roles` says what each column is for. `channels`, `labels` and `numbering` read those columns.
 """
 
 from collections.abc import Iterator
@@ -26,8 +26,9 @@ from flowqa.formats.per_event.labels import (
     from_members,
     from_pairs,
 )
-from flowqa.formats.per_event.roles import Roles, different, find_roles
-from flowqa.formats.tabular import Labels, Numbers, Part, PerEvent
+from flowqa.formats.per_event.numbering import different, event_numbers, in_event_order
+from flowqa.formats.per_event.roles import Roles, find_roles
+from flowqa.formats.tabular import Labels, Part, PerEvent
 
 
 def read_per_event(table: Grid, threshold: float) -> PerEvent:
@@ -51,6 +52,8 @@ def read_per_event(table: Grid, threshold: float) -> PerEvent:
     parts = []
     for name, own in samples.items():
         raters = _groups(roles.rater, own, limits.RATERS_PER_RUN, "rater")
+        if channels:  # Labels go by their numbers, so their events must too.
+            raters = {r: in_event_order(roles.number, raters[r], len(samples) > 1) for r in raters}
         labels = [
             replace(one, rater=rater or one.rater)
             for rater, theirs in raters.items()
@@ -61,8 +64,7 @@ def read_per_event(table: Grid, threshold: float) -> PerEvent:
         first = next(iter(raters.values()))
         events = events_of(roles.channels, channels, first) if channels else None
         cells = {column.header: column.text(0 if own is None else own[0]) for column in about}
-        numbers = _numbers(roles.number, first, len(samples) > 1)
-        parts.append(Part(name, events, tuple(labels), numbers, sample_sheet.metadata(cells)))
+        parts.append(Part(name, events, tuple(labels), sample_sheet.metadata(cells)))
     if not any(part.events or part.labels or part.metadata for part in parts):
         raise InputError(f"{table.file} has no labels in any row. Export it again.")
     return PerEvent(tuple(parts), tuple(_notes(roles, about, parts, threshold)))
@@ -137,7 +139,7 @@ def _labels(table: Grid, roles: Roles, rows: Rows, threshold: float, many: bool)
         found.append(replace(from_classes(column, rows), rater=rater))
     if len({one.rater for one in found}) < len(found):
         raise InputError(f"{table.file} has two columns of labels with one header. Rename one.")
-    numbers = _numbers(roles.number, rows, many)
+    numbers = event_numbers(roles.number, rows, many)
     if found and numbers is not None and different(numbers) < len(numbers):
         if roles.members or roles.channels or len(found) > 1:
             raise InputError(
@@ -149,25 +151,6 @@ def _labels(table: Grid, roles: Roles, rows: Rows, threshold: float, many: bool)
     hint = PANDAS_HINT if pandas else ""
     found = [one for one in found if one.classes or one.exclusive]
     return [replace(one, numbers=numbers, heading=table.heading, hint=hint) for one in found]
-
-
-def _numbers(column: Column | None, rows: Rows, many: bool) -> Numbers | None:
-    """The rows' event numbers, unless they only count the rows."""
-    if column is None or column.integers is None:
-        return None
-    values = column.integers if rows is None else column.integers[rows]
-    if (missing := np.isnan(values)).any():
-        row = int(missing.argmax() if rows is None else rows[missing.argmax()])
-        raise column.refuse(row, "is not an event number. Fill it in on every row.")
-    consecutive = column.consecutive if rows is None else (np.diff(values) == 1).all()
-    if not len(values) or (consecutive and (values[0] <= 1 or many)):
-        return None
-    repeated = different(values) < len(values)
-    if not column.header and (many or repeated):
-        # The index of several tables that were joined tells only whether they were sorted since.
-        shuffled = not repeated and np.ptp(values) + 1 == len(values)
-        return (values - values.min()).astype(np.int64) if shuffled else None
-    return values.astype(np.int64)
 
 
 def _notes(roles: Roles, about: list[Column], parts: list[Part], threshold: float) -> Iterator[str]:

@@ -1,15 +1,14 @@
 """What each column of a per-event table is for."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from flowqa.errors import InputError
 from flowqa.formats import table_words as words
 from flowqa.formats.grids.column import Column, is_whole
 from flowqa.formats.grids.grid import Grid
+from flowqa.formats.per_event.numbering import are_lists, different, numbers_events, reordering
 from flowqa.formats.sample_sheet import name_column
 
 MOST_CLUSTERS = 100
@@ -40,21 +39,22 @@ def find_roles(table: Grid) -> Roles:
         if column is roles.sample:
             continue
         row_names = position == 0 and not column.header and table.headed
+        in_order = roles.number is None or roles.number.consecutive
         if column.key in words.SAMPLE and roles.sample is not None:
             roles.other.append(column)
         elif several and column.key in words.RATER and _names_raters(column, table):
             roles.rater = column
-        elif several and _numbers_events(column, position, roles.sample is not None):
+        elif several and numbers_events(column, position, roles.sample is not None):
             # An event number outranks the index that pandas or R put in front of it.
             if roles.number is None or roles.number.key in words.ROW_INDEX:
                 roles.number = column
-        elif several and roles.number is None and (order := _reordering(column, position)):
+        elif several and in_order and (order := reordering(column, position)):
             roles.number = order
         elif several and (row_names or words.REMARK.fullmatch(column.key)):
             roles.other.append(column)
         else:
             rest.append(column)
-    if _are_lists(rest):
+    if are_lists(rest):
         # "Cells" is as usual a name for a population as for a counter.
         named = roles.number is not None and roles.number.key in ("cells", "events")
         roles.lists = [c for c in table.columns if c in rest or (named and c is roles.number)]
@@ -70,64 +70,6 @@ def _names_raters(column: Column, table: Grid) -> bool:
     """Beside "label" or in-or-out columns, "rater" says whose row it is, not what they called."""
     others = [other for other in table.columns if other is not column]
     return any(words.CLASS.fullmatch(other.key) or other.flags for other in others)
-
-
-def _numbers_events(column: Column, position: int, by_sample: bool) -> bool:
-    named = words.EVENT_NUMBER.fullmatch(column.key)
-    index = column.key in words.ROW_INDEX and (position == 0 or bool(column.key))
-    # R reads a file's unnamed index back as "X", and writes it out again.
-    if not (named or index or (column.key in ("x", "1") and position < 2)):
-        return False
-    if column.flags and column.rows > 2:
-        return False
-    values = column.integers
-    if values is None or not column.span[0] >= 0:
-        return False
-    if named or index:
-        sure = bool(column.header) or by_sample or column.consecutive
-        return sure or 2 * different(values) > (~np.isnan(values)).sum()
-    return position == 0 and len(values) > 2 and column.consecutive
-
-
-def _reordering(column: Column, position: int) -> Column | None:
-    """Under any header, or as "cell_12", every row's own number out of order: sorted rows."""
-    named = words.EVENT_NUMBER.fullmatch(column.key) or column.key in words.ROW_INDEX
-    if (position and not named) or column.rows < 20 or column.codes is not None:
-        return None
-    if not all(text[-1:].isdigit() for text in column.texts(20)):
-        return None
-    column = column.without_prefix()
-    values, spans = column.integers, [(0, column.rows - 1), (1, column.rows)]
-    if values is None or column.consecutive or column.span not in spans:
-        return None
-    return column if different(values) == column.rows else None
-
-
-def different(values: NDArray[Any]) -> int:
-    known = np.sort(values[~np.isnan(values)])  # Several times faster than `np.unique`.
-    return int(np.count_nonzero(np.diff(known))) + bool(len(known))
-
-
-def _are_lists(columns: list[Column]) -> bool:
-    """Columns of whole numbers that never repeat, and are alone, in order or of unequal length."""
-    lengths, ordered, top = set(), True, 0.0
-    for column in columns:
-        if words.CLASS.fullmatch(column.key) or words.CHANNEL.match(column.header):
-            return False
-        if column.flags and np.bitwise_count(column.flags[0]).sum() > 1:
-            return False
-        if column.flags and column.flags[1] is None and len(column.flags[0]) > 1:
-            return False
-        values = column.integers
-        if values is None:
-            return False
-        values = values[~np.isnan(values)]
-        if (values < 0).any() or len(np.unique(values[:1000])) < 0.9 * len(values[:1000]):
-            return False
-        lengths.add(len(values))
-        ordered &= bool((np.diff(values) > 0).all())
-        top = max(top, values.max(initial=0))
-    return top > 1 and (len(columns) == 1 or ordered or len(lengths) > 1)
 
 
 def _sort_values(columns: list[Column], roles: Roles) -> None:
