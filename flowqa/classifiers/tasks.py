@@ -110,7 +110,7 @@ def check(task: Task, examples: Sequence[Example]) -> None:
     if not lessons:
         raise Unavailable(f"No training sample has all of {', '.join(task.channels)}.")
     labels = np.concatenate([lesson.labels for lesson in lessons])
-    inside, outside = np.count_nonzero(labels), np.count_nonzero(labels == 0)
+    inside, outside = int((labels > 0).sum()), int((labels == 0).sum())
     if inside < LEAST_EVENTS:
         raise Unavailable(
             f"Too few positives: the training samples have {counted(inside, 'event')} in it, "

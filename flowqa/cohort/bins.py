@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from flowqa.bits import Mask
 from flowqa.classifiers.bins import ProbabilityBins
+from flowqa.cohort.nearest import nearest
 from flowqa.cohort.selection import Floats
 from flowqa.cohort.validation import Ints
 
@@ -48,9 +48,8 @@ def kmeans_centres(first: Floats, bins: int, seed: int) -> Floats:
 
 def kmeans_bins(tubes: Sequence[Floats], centres: Floats) -> list[Ints]:
     """The first tube's events go to their nearest centre; others follow their nearest event."""
-    first = KDTree(centres).query(tubes[0])[1]
-    tree = KDTree(tubes[0], leafsize=32, balanced_tree=False)
-    return [first, *(first[tree.query(tube)[1]] for tube in tubes[1:])]
+    first = nearest(centres, tubes[0])
+    return [first, *(first[nearest(tubes[0], tube)] for tube in tubes[1:])]
 
 
 def flowfp_bins(tubes: Sequence[Floats], depth: int) -> list[Ints]:

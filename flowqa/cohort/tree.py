@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from flowqa.cohort.bins import groups, medians
+from flowqa.cohort.nearest import nearest
 from flowqa.cohort.selection import Floats
 from flowqa.cohort.validation import Ints
 
@@ -45,8 +46,8 @@ def downsample(values: Floats, wanted: int, rng: np.random.Generator) -> Ints:
     reference = values[:_REFERENCE]
     if len(reference) <= _COMPANY:
         return rows
-    nearest = KDTree(reference).query(reference, k=[2], p=1)[0]
-    radius = _RADIUS * np.median(nearest)
+    gaps = KDTree(reference).query(reference, k=[2], p=1)[0]
+    radius = _RADIUS * np.median(gaps)
     blocks = np.array_split(values, -(-len(values) // 500))
     density = np.concatenate([(cdist(b, reference, "cityblock") <= radius).sum(1) for b in blocks])
     density[: len(reference)] -= 1
@@ -68,7 +69,7 @@ def grow(events: Floats, nodes: int, seed: int) -> Tree:
     if len(events) > _SEEDS:
         seeds = kmeans_plusplus(events, _SEEDS, n_local_trials=1, random_state=seed)[0]
     merged = hierarchy.fcluster(hierarchy.linkage(seeds, "ward"), nodes, "maxclust")
-    used, cluster = np.unique(merged[KDTree(seeds).query(events)[1]], return_inverse=True)
+    used, cluster = np.unique(merged[nearest(seeds, events)], return_inverse=True)
     centres = medians(events, groups(cluster, np.arange(len(used))))
     # Adding 1 changes no spanning tree's rank, and keeps a distance of 0 from meaning "no edge".
     edges = minimum_spanning_tree(cdist(centres, centres, "cityblock") + 1)
@@ -79,7 +80,7 @@ def grow(events: Floats, nodes: int, seed: int) -> Tree:
 
 def upsample(tree: Tree, values: Floats) -> Ints:
     """The node of each event's nearest clustered event."""
-    return tree.nodes[KDTree(tree.events, leafsize=64, balanced_tree=False).query(values)[1]]
+    return tree.nodes[nearest(tree.events, values)]
 
 
 def layout(parents: Ints) -> Floats:

@@ -8,11 +8,18 @@ from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
 from flowqa.cohort import tree as trees
+from flowqa.cohort.nearest import nearest
 from flowqa.cohort.subtrees import Subtrees
 
 
 def random_tree(nodes, seed):
     return trees.grow(np.random.default_rng(seed).random((nodes, 2)), nodes, seed).parents
+
+
+@pytest.mark.parametrize("channels", [3, 40])
+def test_the_nearest_event_is_found_in_few_channels_and_in_many(channels):
+    reference, values = np.random.default_rng(0).normal(100, 1, (2, 500, channels))
+    assert (nearest(reference, values) == cdist(values, reference).argmin(axis=1)).all()
 
 
 def pieces(parents, cuts):
