@@ -1,9 +1,13 @@
-"""Click to redraw in Chromium, over every result page, with no view drawn twice."""
+"""Click to redraw in Chromium, over every result page, with no view drawn twice.
+
+Clicks follow each other too closely for the server to work ahead, so each is a first look.
+"""
 
 import shutil
 import statistics
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +18,11 @@ from benchmarks.harness import Row, duration, main
 from flowqa.simulation.design import Fault
 from flowqa.simulation.study import write_study
 from flowqa.store import Store
-from tests.browser import Server, chromium, drawn, new_tab, visit
+from tests.browser import Server, chromium, drawn, entry, new_tab, visit
 
 PAGES = (
-    "Overview", "Percentages", "Gates", "Difficult events", "Raters", "Adjudication",
-    "MFI patterns", "Rankings", "Statistics", "Algorithms",
+    "Overview", "Percentages", "Gates", "Difficult events", "Raters", "Trends", "Algorithms",
+    "Report", "MFI patterns", "Rankings", "Statistics", "Calibration", "Cohort", "Adjudication",
 )  # fmt: skip
 FAULT = Fault("C", ("Lymphocytes", "CD3+", "CD4+", "IFNg+"), "move", 0.08, 270)
 
@@ -56,34 +60,58 @@ def timed(page: Page, target: Locator) -> float:
     return page.evaluate("window.painted - window.clicked") / 1000
 
 
-def changes(page: Page, turns: int) -> Iterator[tuple[str, float]]:
-    """Each page, each of its parts, and in each part other choices in its first drop-downs."""
-    main_area, turn = page.get_by_test_id("stMain"), 0
+def changes(page: Page, *, options: bool) -> Iterator[tuple[str, float]]:
+    """Each page and each of its parts; with `options`, also the choices within each part."""
+    turns = count()
     for title in PAGES:
-        link = page.get_by_test_id("stSidebarNav").get_by_text(title, exact=True)
-        yield title, timed(page, link)
-        parts = main_area.get_by_test_id("stButtonGroup").first.locator("button")
-        for part in range(max(1, parts.count())):
-            if part:
-                yield f"{title}, part {part}", timed(page, parts.nth(part))
-            boxes = main_area.locator("[class*=st-key-address] [data-testid=stSelectbox] input")
-            for box in list(range(min(2, boxes.count()))) * turns:
-                boxes.nth(box).click()
-                others = page.locator("[role=option][aria-selected=false]")
-                others.first.wait_for()
-                turn += 3
-                choice = others.nth(turn % min(others.count(), 7))
-                yield f"{title}, part {part}, choice {box}", timed(page, choice)
+        yield title, timed(page, entry(page, title))
+        parts = _controls(page, "stButtonGroup").first.locator("button")
+        for at, name in enumerate(parts.all_inner_texts() or [""]):
+            if at:
+                yield f"{title}, {name}", timed(page, parts.nth(at))
+            if options:
+                turn = next(turns)
+                # On the Gates page the third drop-down, the rater, changes the work most.
+                for option, seconds in _options(page, turn, (0, 1, 2) if title == "Gates" else ()):
+                    yield f"{title}, {name}, {option}", seconds
 
 
-def percentile(page: Page, url: str, turns: int) -> tuple[float, str]:
+def _options(page: Page, turn: int, which: Sequence[int]) -> Iterator[tuple[str, float]]:
+    """Another choice in those drop-downs, or in one of the first two; each switch and toggle."""
+    boxes = _controls(page, "stSelectbox").locator("input:enabled")
+    for box in which or ([turn % min(2, boxes.count())] if boxes.count() else []):
+        boxes.nth(box).click()
+        page.locator("[role=option]").first.wait_for()
+        others = page.locator("[role=option][aria-selected=false]")
+        if others.count():
+            choice = others.nth(3 * turn % min(others.count(), 7))
+            yield choice.inner_text().strip(), timed(page, choice)
+        page.keyboard.press("Escape")
+    for switch in _controls(page, "stButtonGroup").all()[1:]:
+        for name in switch.locator("button[aria-checked=false]").all_inner_texts():
+            yield name, timed(page, switch.get_by_text(name, exact=True))
+    for name in _controls(page, "stCheckbox").all_inner_texts():
+        toggle = _controls(page, "stCheckbox").get_by_text(name.strip(), exact=True)
+        yield name.strip(), timed(page, toggle)
+        timed(page, toggle)  # Back to a view that has been drawn, which does not count.
+
+
+def _controls(page: Page, kind: str) -> Locator:
+    """Those that choose a view, and so are held in the address."""
+    return page.locator(
+        f"[data-testid=stMain] [class*=st-key-address] [data-testid={kind}]:visible"
+    )
+
+
+def percentile(page: Page, url: str, *, options: bool = True) -> tuple[float, str]:
     visit(page, url)
     page.evaluate(_WATCH)
-    found = sorted(changes(page, turns), key=lambda change: change[1])
+    found = sorted(changes(page, options=options), key=lambda change: change[1])
     print(*(f"{name}: {duration(s)}" for name, s in found[-12:]), sep="\n", file=sys.stderr)
     seconds = [s for _, s in found]
-    slow = float(np.percentile(seconds, 95))
-    return slow, f"{duration(slow)} (median {duration(statistics.median(seconds))})"
+    slow, median = float(np.percentile(seconds, 95)), statistics.median(seconds)
+    rest = f"{len(seconds)} views: median {duration(median)}, slowest {duration(seconds[-1])}"
+    return slow, f"{duration(slow)} ({rest})"
 
 
 def rows(work: Path, quick: bool) -> Iterator[Row]:
@@ -97,16 +125,16 @@ def rows(work: Path, quick: bool) -> Iterator[Row]:
     with Server(work) as server, chromium() as browser:
         page = new_tab(browser)
         # Another run first, so that the browser and the server have loaded their code.
-        percentile(page, f"{server.url}/report?run={first}", 0)
+        percentile(page, f"{server.url}/record?run={first}", options=False)
         work_done = f"Change of view, 95th percentile: 9 samples x {events:,} events x 7 raters"
-        base, text = percentile(page, f"{server.url}/report?run={usual}", 1)
+        base, text = percentile(page, f"{server.url}/record?run={usual}")
         yield Row(work_done, text, "", "", "under 0.5 s", base < 0.5)
         if quick:
             return
-        slow, text = percentile(page, f"{server.url}/report?run={large}", 1)
+        slow, text = percentile(page, f"{server.url}/record?run={large}")
         ratio = f"{slow / base:.2f}x as long"
         yield Row("The same at ten times the events", text, "", ratio, "1.3x", slow <= 1.3 * base)
-        slow, text = percentile(page, f"{server.url}/report?run={scheme}", 1)
+        slow, text = percentile(page, f"{server.url}/record?run={scheme}")
         yield Row(
             "The same for 120 raters x 20 samples x 30 populations", text, "", "", "1 s", slow < 1
         )
