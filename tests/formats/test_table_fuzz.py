@@ -15,7 +15,8 @@ from tests.formats.test_table_forms import FORMS, TABLES
 HEADERS = ["", "x", "sample", "label", "event", "rater", "A", "A/B", "/", "FSC-A", "A | Count"]
 HEADERS += ["population", "count", "control", "cluster", "expert 1", "p_A", "0", "Freq. of Total"]
 CELLS = ["", "0", "1", "2", "-1", "0.5", "1,234", "1.234", "1e999", "1e15", "NA", "a", "b/c", '"']
-CELLS += ["true", "none", "Mean", "é", " ", "%", "٣"]
+CELLS += ["true", "none", "Mean", "é", " ", "%", "٣", "x", "-", "MC1", "c_2", "5%"]
+HEADERS += ["parent", "name", "metacluster", "root", "#"]
 SEEDS = [FLOWJO.encode(), SHEET]
 SEEDS += [FORMS[f](t[:20]) for t in TABLES.values() for f in ("bom", "excel", "parquet")]
 
@@ -36,6 +37,7 @@ def tables(draw):
     header = draw(st.lists(st.sampled_from(HEADERS), min_size=1, max_size=4))
     kinds = [draw(st.lists(st.sampled_from(CELLS), min_size=1, max_size=3)) for _ in header]
     rows = draw(st.lists(st.tuples(*map(st.sampled_from, kinds)), max_size=8))
+    rows *= draw(st.sampled_from([1, 7]))  # Lines that repeat are read in another way.
     return "\n".join(map(draw(st.sampled_from(",;\t ")).join, [header, *rows])).encode()
 
 
