@@ -213,6 +213,14 @@ def test_label_files_find_their_sample_and_rater(store, sent, files, raters):
     assert counts(store) == {(rater, "tube_2.fcs", "High"): high(TWO).sum() for rater in raters}
 
 
+def test_a_downsampled_table_without_its_fcs_file_is_its_own_sample(store, sent):
+    rows = np.random.default_rng(0).permutation(600)[:200]
+    values = dict(zip(CHANNELS, ONE[rows].T, strict=True))
+    table(sent / "P" / "a.csv", index=rows, **values, High=high(ONE)[rows].astype(int))
+    imported(store, sent)
+    assert (call(store, "P", "a.csv", "High")[0] == high(ONE)[np.sort(rows)]).all()
+
+
 def test_a_sample_column_does_not_change_whose_file_it_is(store, sent):
     fcs(sent / "a.fcs", ONE)
     table(sent / "P" / "a.csv", sample=["C:\\data\\a.fcs"] * 600, High=high(ONE).astype(int))
