@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from itertools import chain
+from typing import Any
 
 from lxml import etree
 
@@ -25,8 +26,8 @@ class Document:
         self._parts = chain([first], parts)
         self.root: Element = first.getroottree().getroot()
         """With its content up to a workspace's first sample."""
-        definitions = first.getroottree().docinfo.internalDTD
-        if definitions is not None and definitions.entities():  # type: ignore[union-attr]
+        definitions: Any = first.getroottree().docinfo.internalDTD
+        if definitions is not None and definitions.entities():
             raise InputError(
                 f"{name} defines XML entities, which no gating program writes. Export it again."
             )

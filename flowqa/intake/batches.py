@@ -37,7 +37,7 @@ class Batch:
 
 
 def gather(pieces: Sequence[Piece], contents: Contents) -> list[Batch]:
-    pieces = [piece for piece in pieces if piece.slot and piece.slot.main.events != 0]
+    pieces = [piece for piece in pieces if piece.slot]
     own = list({p.reading: None for p in pieces if not p.rater and not p.submission})
     names = dict(zip(own, raters.by_stem([r.name for r in own], contents), strict=True))
     batches: dict[object, Batch] = {}

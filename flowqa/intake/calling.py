@@ -173,6 +173,8 @@ class Opened:
         rows = self._rows(work)
         if isinstance(work.content, Labelling):
             labels = replace(work.content.open(self._files), file=work.file)
+            if (own := work.content.recording) and own.file == self._main.file:
+                labels = replace(labels, numbers=None)  # Its rows are the sample's events.
             classes = labels.classes
             if labels.unnamed:
                 classes = (replace(classes[0], text=work.population),)

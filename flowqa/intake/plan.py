@@ -202,7 +202,8 @@ def _pieces(desk: Desk, readings: Sequence[Reading], base: Contents) -> list[Pie
     for notice in [notice for one in readings if not one.kind for notice in one.notices]:
         # A table that is named after a sample was meant as its labels, so it is no mere note.
         name = PurePosixPath(notice.file)
-        if notice in desk.notices and name.suffix.lower() == ".csv" and desk.samples.named_in(name):
+        named = any(slot.main.events for slot in desk.samples.named_in(name))
+        if notice in desk.notices and name.suffix.lower() == ".csv" and named:
             desk.notices[desk.notices.index(notice)] = Notice("failed", notice.file, notice.text)
     for file, item in desk.choices.pairings.keys() - desk.used:
         raise InputError(f'No sample "{item}" is listed in {file or "the files"}, to be paired.')

@@ -72,8 +72,13 @@ class Files:
             # A power cut can spoil a file that was never flushed, so its name is no proof.
             if target.exists() and filecmp.cmp(draft, target, shallow=False):
                 target.touch()  # Unreferenced files are swept by age.
-            else:
+                return target.name
+            try:
                 draft.replace(target)
+            except PermissionError:
+                # Windows refuses where another worker has just stored the same bytes.
+                if not filecmp.cmp(draft, target, shallow=False):
+                    raise
             return target.name
 
     def flush(self, digests: Iterable[str]) -> None:

@@ -5,6 +5,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
@@ -98,6 +99,25 @@ def test_accents_in_an_archive_s_names_survive(store, tmp_path, system, written)
     sent = (tmp_path / "sent.zip").read_bytes().replace(stand_in.encode(), written)
     found = find([put(tmp_path / "sent.zip", sent)], tmp_path, store.folder)
     assert [file.name.name for file in found.files] == ["Müller.wsp"]
+
+
+def test_a_tube_without_events_has_counts_of_nothing(store, study):
+    fcs(study / "empty.fcs", ONE[:0])
+    for rater in "QR":
+        workspace(study / f"{rater}.wsp", entry("empty.fcs", ONE[:0]), entry("tube_01.fcs", ONE))
+    import_files(study, "run", store=store.folder)
+    found = counts(store)
+    assert found["Q", "empty.fcs", "High"] == found["R", "empty.fcs", "High/Both"] == 0
+    assert found["Q", "tube_01.fcs", "High"] > 0
+
+
+def test_a_filtered_frame_s_index_is_not_taken_for_event_numbers(store, tmp_path):
+    frame = pd.DataFrame(ONE / 3, columns=list("UVWXYZ")).iloc[::2]
+    frame["label"] = np.where(frame["V"] > 40, "T", "B")
+    frame.to_csv(tmp_path / "cells.csv")
+    imported(store, tmp_path / "cells.csv")
+    [inside] = [count for (*_, name), count in counts(store).items() if name == "T"]
+    assert inside == (frame["V"] > 40).sum()
 
 
 def test_the_same_files_twice_change_nothing_even_after_a_renaming(store, study):
