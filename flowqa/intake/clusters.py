@@ -59,9 +59,7 @@ def joined(
             packed = pack(join_clusters(labels(slot), matches), desk.store.files)
             gatings[slot.id] = gating_id(packed)
             packs[gatings[slot.id]] = packed
-        if len(packs) == _FEW_SAMPLES or slot is slots[-1]:
-            desk.store.calls.put(packs)
-            packs = {}
+    desk.store.calls.put(packs)
     text = (
         f"{batch.rater} numbers its clusters. They were matched to populations by overlap with "
         f"the other raters, {'over all samples' if steady else 'sample by sample'}, so its scores "
