@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from playwright.sync_api import Locator, Page
@@ -47,7 +48,7 @@ _WATCH = """() => {
 }"""
 
 
-def imported(work: Path, name: str, **design: int) -> str:
+def imported(work: Path, name: str, **design: Any) -> str:
     files = write_study(work / "study", seed=8, faults=(FAULT,), **design)
     flowqa.import_files(files.folder, name, algorithms="Thresholds", simulated=True, store=work)
     shutil.rmtree(files.folder)

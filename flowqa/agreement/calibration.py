@@ -59,7 +59,7 @@ def measure(
     pattern[split.rows] = split.pattern
     counted = weights * on_scale
     columns = (weights, counted, *(counted * column for column in values.T))
-    sums = np.transpose([np.bincount(pattern, c, len(split.votes.events)) for c in columns])
+    sums = np.array([np.bincount(pattern, c, len(split.votes.events)) for c in columns], float).T
     votes = Votes(split.votes.inside, split.votes.seen, sums[:, 0], sums[:, 1], sums[:, 2:])
     experts, channels = np.arange(len(panel)), list(range(values.shape[1]))
     scores, classes = score(votes, Panel(experts))[0], classify(votes, experts)

@@ -24,7 +24,7 @@ _DESIGN = ("subject", "class", "control", "visit", "condition", "excluded")
 def hide_names(review: Review, shown: str | None, seed: str) -> Review:
     """Hide every rater but the one with the id `shown`. `seed` shuffles them: keep it secret."""
     store, revision = review.store, review.revision
-    scrub = _scrubber(review, shown)
+    scrub = scrubber(review, shown)
     contents = references.with_rater_ids(review.contents, hidden_ids(review.contents, shown, seed))
     raters = _raters(contents.raters, shown)
     populations = _populations(contents, shown, scrub)
@@ -60,7 +60,7 @@ def hidden_ids(contents: Contents, shown: str | None, seed: str) -> dict[str, st
     }
 
 
-def _scrubber(review: Review, shown: str | None) -> Scrubber:
+def scrubber(review: Review, shown: str | None) -> Scrubber:
     """Knows raters by their earlier names too, which may live on in a sample's or gate's name."""
     hidden = {rater.id: rater for rater in review.raters if rater.id != shown}
     names = []

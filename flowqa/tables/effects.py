@@ -1,10 +1,12 @@
 """Whether a study's conclusions and responder calls depend on who gated."""
 
 from collections.abc import Iterable
+from threading import Condition
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from cachetools import LRUCache, cached
 
 from flowqa.agreement.arrays import Floats
 from flowqa.cohort import effects as measures
@@ -123,6 +125,7 @@ def _design(review: Review) -> list[measures.Stimulation]:
     return design
 
 
+@cached(LRUCache(1), key=lambda review: review.key, condition=Condition())
 def _values(review: Review) -> tuple[list[tuple[str, str]], Floats, Floats, Floats]:
     """Each column's population and rater; then percents, counts and the parents' counts."""
     entries = [entry for entry in review.entries() if not entry.held]
