@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 from flowqa.cohort.selection import Floats
 from flowqa.cohort.validation import Ints
 
-_MOST_TREE_CHANNELS = 16
+_MOST_TREE_CHANNELS = 20
 """With more, a k-d tree visits most of its leaves, and comparing every pair is quicker."""
 _BLOCK = 64
 

@@ -1,5 +1,6 @@
 """The whole store as one file, taken while it is in use, and back again."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -36,6 +37,8 @@ def restore(store: Store, source: Path, *, author: str) -> None:
         with archive.reading(source, "backup") as zipped:
             with zipped.open(FILE_NAME) as stream, copy.open("wb") as out:
                 shutil.copyfileobj(stream, out)
+                out.flush()
+                os.fsync(out.fileno())
             archive.take_files(zipped, store, _files_of(copy))
         _check_empty(store)
         with store.database.closed() as path:
