@@ -131,6 +131,7 @@ def panel(review: Review) -> None:
     columns = ["population", "verdict", "cv", "events", "icc", "icc_without_controls"]
     columns += ["cv_controls", "events_controls", "samples", "why"]
     terms = {"verdict": "The median CV and the ICC, against your limits."}
+    rows = rows.sort_values("verdict", key=lambda v: v.isin([judged.WITHIN, ""]), kind="stable")
     show.table(rows, "reliability", columns, terms)
     if len(found) and address.flag("Show the CVs without the farthest expert", "all"):
         terms = {"over_limit": "Cases over the CV limit without the farthest expert."}

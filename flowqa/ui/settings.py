@@ -118,11 +118,14 @@ def counts(review: Review) -> None:
         st.info("No gate file of this run has stored counts to check the recomputed ones against.")
         return
     held = [entry for entry in review.entries() if entry.held]
-    show.answer(
-        f"{(found['status'] == 'exact').sum():,} of {len(found):,} stored counts were recomputed "
-        f"exactly. {len(held):,} differ by over 1% and over two events, and are held out of the "
-        "consensus and scores until you accept them."
-    )
+    exact = (found["status"] == "exact").sum()
+    said = f"{exact:,} of {len(found):,} stored counts were recomputed exactly."
+    if held:
+        said += (
+            f" {len(held):,} differ by over 1% and over two events, and are held out of the "
+            "consensus and scores until you accept them."
+        )
+    show.answer(said)
     order = found["status"].map({"held": 0, "not recomputed": 1, "accepted": 2, "close": 3})
     found = found.loc[order.sort_values(kind="stable").index]
     choosing: dict[str, Any] = {"on_select": "rerun", "key": f"held {review.key}"} if held else {}

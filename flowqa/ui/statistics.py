@@ -1,5 +1,6 @@
 """The parts of the Statistics page."""
 
+import pandas as pd
 import streamlit as st
 
 from flowqa.errors import Unavailable
@@ -10,6 +11,7 @@ from flowqa.tables.labellings import f_measure
 from flowqa.tables.scores import scores as score_table
 from flowqa.tables.summary import concordance
 from flowqa.ui import address, pick, show
+from flowqa.words import listed
 
 _PAIRWISE = {"dice": "Dice", "cohen_kappa": "Cohen's kappa"}
 
@@ -43,11 +45,18 @@ def pairs(review: Review) -> None:
     show.table(rows.sort_values(measure), "pairs", without=["population"])
 
 
+def _say_lowest(rows: pd.DataFrame, score: str) -> None:
+    lowest = rows[score].min()
+    if names := listed(rows["rater"][rows[score] == lowest], most=3):
+        show.answer(
+            f"The lowest {show.heading(score)} against the other experts is {lowest:.3f}: {names}."
+        )
+
+
 def scores(review: Review) -> None:
     place = pick.place(review)
     rows = score_table(review, **place).sort_values("f1")
-    for row in rows.dropna(subset="f1").head(1).itertuples():
-        show.answer(f"Against the panel without them, {row.rater} has the lowest F1: {row.f1:.3f}.")
+    _say_lowest(rows, "f1")
     columns = ["rater", "f1", "precision", "recall", "jaccard", "match_ratio", "empty_match_ratio"]
     columns += ["match_ratio_whole_panel", "coverage", "why"]
     show.table(rows, "scores", columns)
@@ -60,14 +69,10 @@ def scores(review: Review) -> None:
 
 def labelling(review: Review) -> None:
     rows = f_measure(review, sample=pick.sample(review, width=360)).sort_values("f_measure")
-    for row in rows.dropna(subset="f_measure").head(1).itertuples():
-        show.answer(
-            f"{row.rater} has the lowest F-measure: {row.f_measure:.3f}. Calling every event one "
-            f"class would score {row.one_class:.3f}."
-        )
+    _say_lowest(rows, "f_measure")
     st.caption(
         "FlowCAP's F-measure takes all of a sample's populations at once, weighted by size, so "
-        "rare ones hardly count."
+        "rare ones hardly count. Compare it with what one class for every event scores."
     )
     show.table(rows, "f-measure", without=["sample"])
 

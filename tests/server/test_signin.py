@@ -78,7 +78,7 @@ def test_an_institution_signs_in_invited_people_and_keeps_the_deep_link(store, s
         assert "did not confirm" in sign_in("unconfirmed@lab.example").inner_text("main")
         assert "has not been invited" in sign_in("other@lab.example").inner_text("main")
         page = sign_in("viewer@lab.example")
-        assert "2 entries" in drawn(page)
+        assert "2 actions" in drawn(page)
         assert "/record?action=invited" in page.url
         with http() as client:
             unasked = client.get(f"{server.url}/oidc/callback?code=made-up&state=made-up")
