@@ -133,7 +133,7 @@ def _format(name: str, values: pd.Series) -> str:
     if pd.api.types.is_integer_dtype(values):
         return "%,d"
     if name.endswith("rank"):
-        return "plain"
+        return "%g"
     if "match_ratio" in name:
         return "%.6f"  # It saturates: the differences are in the last digits.
     return "%,.1f" if values.abs().max() > 100 else "%.3f"

@@ -39,7 +39,7 @@ FORMATS = {
     **dict.fromkeys(("cv", "cv_controls", "cv_without_farthest", "error_percent"), "%.1f%%"),
     **dict.fromkeys(("bias_percent", "improvement"), "%+,.1f%%"),
     **dict.fromkeys(("share", "coverage"), "percent"),
-    **dict.fromkeys(("separation", "shift"), "plain"),
+    **dict.fromkeys(("separation", "shift"), "%g"),
     **dict.fromkeys(("p", "p_value", "adjusted_p", "spearman_p", "kendall_p"), "%.2g"),
 }
 
