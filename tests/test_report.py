@@ -1,4 +1,5 @@
 import hashlib
+import shutil
 from zipfile import ZipFile
 
 import pandas as pd
@@ -49,15 +50,19 @@ def test_the_panel_s_report_has_what_an_audit_needs(rounds, study, tmp_path):
 @pytest.mark.parametrize(
     ("options", "named"), [({"anonymise": True}, []), ({"rater": "GaterCC"}, ["GaterCC"])]
 )
-def test_hidden_names_are_in_neither_report_nor_workbook(rounds, tmp_path, options, named):
+def test_hidden_names_are_in_neither_report_nor_workbook(rounds, study, tmp_path, options, named):
     flowqa.sign_off(rounds, action="Ask GaterEE")
     flowqa.sign_off(rounds, rater="GaterBB", action="GaterBB to repeat")
+    flowqa.sign_off(rounds, rater="GaterCC", action="Gate as GaterFF does")
+    sent = shutil.copy(study.workspaces[0], tmp_path / "checked by GaterDD.wsp")
+    flowqa.import_files(sent, rounds, raters={sent.stem: "GaterCC"}, modes={"GaterCC": "replace"})
     page = html.tostring(report(rounds, tmp_path, **options), encoding="unicode")
     with ZipFile(flowqa.write_report(rounds, tmp_path / "tables.xlsx", **options)) as book:
         sheets = "".join(book.read(name).decode() for name in book.namelist())
     for text in (page, sheets):
         assert [f"Gater{x}{x}" for x in "ABCDEF" if f"Gater{x}{x}" in text] == named
     assert "Round 2" in page and "B.wsp" not in page
+    assert ("checked by ….wsp" in page and "Gate as … does" in page) == bool(named)
 
 
 def test_the_workbook_holds_the_tables_and_no_formula(rounds, tmp_path):

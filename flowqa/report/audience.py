@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from flowqa.model import Rater, SignOff, Upload, new_id
 from flowqa.review import Review
-from flowqa.review.hiding import hidden_ids, hide_names
+from flowqa.review.hiding import hidden_ids, hide_names, scrubber
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,12 @@ def audience(
     own, seed = review.rater(rater).id if rater else None, new_id()
     hidden, ids = hide_names(review, own, seed), hidden_ids(contents, own, seed)
     files = [Upload(sample.name, sample.file) for sample in hidden.samples if sample.file]
-    files += [u for s in contents.submissions if s.rater == own for u in s.uploads]
+    scrub = scrubber(review, own)
+    sent = (upload for s in contents.submissions if s.rater == own for upload in s.uploads)
+    files += [replace(upload, name=scrub(upload.name)) for upload in sent]
     # A note to the whole panel may name anyone.
     signed = [
-        s if s.rater else replace(s, corrective_action="")
+        replace(s, corrective_action=scrub(s.corrective_action) if s.rater else "")
         for s in contents.sign_offs
         if s.rater in (None, own)
     ]
