@@ -183,8 +183,8 @@ def _enter(review: Review, method: str) -> None:
         return
     with st.popover("Enter as an algorithm", icon=":material/person_add:"):
         st.caption(
-            "Clusters are joined into the panel's populations by overlap, which flatters their "
-            "scores. The selected ones become populations of their own."
+            "Clusters are joined into the panel's populations by their overlap in other subjects. "
+            "The selected ones become populations of their own."
         )
         name = st.text_input("The algorithm's name", METHODS[method])
         if st.button("Add to this run", type="primary"):
