@@ -90,18 +90,19 @@ def rows(work: Path, quick: bool) -> Iterator[Row]:
     shutil.rmtree(work / "labels")
     shutil.rmtree(study.folder)
 
-    def once(**changes: object) -> tuple[str, Process]:
+    def once(workers: Sequence[int] = (1,), **changes: object) -> tuple[str, list[Process]]:
         larger = Design(**{"algorithm": False, "stored_counts": True, "events": events} | changes)
         folder = write_study(work / "study", larger).folder
-        run = imported(work, [folder])
+        runs = [imported(work, [folder], count) for count in workers]
         shutil.rmtree(folder)
-        return size(larger), run
+        return size(larger), runs
 
-    what, run = once(samples=10 * samples)
-    yield memory(f"Import: {what}", run, GB, "under 1 GB")
-    what, run = once(samples=2 if quick else 20, raters=120, populations=30, own_names=True)
+    what, (one, two) = once((1, 2), samples=10 * samples)
+    yield memory(f"Import: {what}", one, GB, "under 1 GB")
+    yield speedup("That import on two cores", two.seconds, "one thread", one.seconds, None)
+    what, [run] = once(samples=2 if quick else 20, raters=120, populations=30, own_names=True)
     yield memory(f"A scheme: {what} x 30 populations", run, 6 * GB, "within 6 GB")
-    what, run = once(samples=1, events=events if quick else 10**7, extra_channels=32)
+    what, [run] = once(samples=1, events=events if quick else 10**7, extra_channels=32)
     yield memory(f"One file of 40 channels: {what}", run, 6 * GB, "within 6 GB")
 
 
