@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from flowqa.errors import NotFound
+from flowqa.paging import will_read
 
 Values = NDArray[np.floating[Any]]
 Rows = NDArray[np.intp] | slice
@@ -82,6 +83,7 @@ class Events:
     def _gather(self, rows: NDArray[np.intp]) -> NDArray[Any]:
         if not self.data.flags.c_contiguous:
             return self.data[rows]
+        will_read(self.data, rows)
         # As bytes, since numpy would first copy a whole file whose values are not aligned.
         return self.data.view(np.uint8).take(rows, axis=0).view(self.data.dtype)
 

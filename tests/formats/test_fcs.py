@@ -95,6 +95,16 @@ def test_log_amplification_applies_to_integers_only(load):
     assert integers.column("A").item() == 512
 
 
+def test_scattered_rows_of_a_large_file_are_the_right_ones(tmp_path):
+    data = np.arange(5 * 2**20, dtype="f4").reshape(-1, 5)
+    write_fcs(tmp_path / "large.fcs", data, list("ABCDE"))
+    events = read_events(tmp_path / "large.fcs")
+    for rows in ([], [0], [len(data) - 1, 204, 205, 7], range(0, len(data), 3)):
+        rows = np.array(rows, np.intp)
+        np.testing.assert_array_equal(events.take(rows).matrix(), data[rows])
+    assert events.take(slice(900, None)).take(np.array([2])).matrix()[0, 0] == data[902, 0]
+
+
 def test_every_data_set_is_found(load):
     content = fcs(ROWS, more=True) + fcs([[9, 9]], more=True) + fcs([[1, 2, 3]], "XYZ")
     assert [load(content, n).matrix().tolist() for n in range(3)] == [ROWS, [[9, 9]], [[1, 2, 3]]]
