@@ -43,6 +43,10 @@ class Table:
             found = found[found[f"{key}_id"] == value].reset_index(drop=True)
         return found.copy()
 
+    def is_made(self, review: Review) -> bool:
+        """Whether the whole run's rows are in the cache."""
+        return review.cache.has(_key(self, review, ()))
+
 
 def table(description: str) -> Callable[[Callable[..., pd.DataFrame]], Table]:
     """The function may depend only on the revision's contents, and on options that are hashable.
@@ -63,7 +67,7 @@ def shown(frame: pd.DataFrame) -> pd.DataFrame:
     condition=Condition(),
 )
 def _frame(table: Table, review: Review, options: tuple[tuple[str, Any], ...]) -> pd.DataFrame:
-    key = f"{table.build.__module__}.{table.name} {options} {review.key} {code_version()}"
+    key = _key(table, review, options)
     if data := review.cache.get(key):
         return pa.ipc.open_stream(data).read_all().to_pandas(use_threads=False)
     built = table.build(review, **dict(options))
@@ -73,6 +77,10 @@ def _frame(table: Table, review: Review, options: tuple[tuple[str, Any], ...]) -
         writer.write_table(columns)
     review.cache.put(key, sink.getvalue().to_pybytes())
     return columns.to_pandas(use_threads=False)
+
+
+def _key(table: Table, review: Review, options: tuple[tuple[str, Any], ...]) -> str:
+    return f"{table.build.__module__}.{table.name} {options} {review.key} {code_version()}"
 
 
 @cache

@@ -88,11 +88,21 @@ def channels(review: Review) -> None:
     show.table(rows, "mfi", ["rater", "channel", *columns, "why"])
 
 
+def _find_medians(review: Review) -> None:
+    """Each step draws, so a click elsewhere ends this at once. What is done is kept."""
+    places, bar = review.places(), st.empty()
+    for done, place in enumerate(places):
+        bar.progress(done / len(places), "Medians need every event of the run, once.")
+        patterns.prepare_medians(review, *place)
+    bar.empty()
+
+
 def improvement(review: Review) -> None:
     pick.need_algorithms(review)
-    with st.spinner("Reading every sample's events"):
-        robust = address.flag("By median and spread", "robust")
-        rows = (gains.robust_improvement if robust else gains.improvement)(review)
+    robust = address.flag("By median and spread", "robust")
+    if robust and not gains.robust_improvement.is_made(review):
+        _find_medians(review)
+    rows = (gains.robust_improvement if robust else gains.improvement)(review)
     for row in rows[rows["population"].isna()].dropna(subset="improvement").itertuples():
         size = f"{abs(row.improvement):.0f}" + (f" ± {row.sd:.0f}" if pd.notna(row.sd) else "")
         way = "below" if row.improvement >= 0 else "above"
