@@ -108,7 +108,8 @@ def percentile(page: Page, url: str, *, options: bool = True) -> tuple[float, st
     visit(page, url)
     page.evaluate(_WATCH)
     found = sorted(changes(page, options=options), key=lambda change: change[1])
-    print(*(f"{name}: {duration(s)}" for name, s in found[-12:]), sep="\n", file=sys.stderr)
+    assert url.partition("?")[2] in page.url
+    print(url, *(f"{name}: {duration(s)}" for name, s in found[-12:]), sep="\n", file=sys.stderr)
     seconds = [s for _, s in found]
     slow, median = float(np.percentile(seconds, 95)), statistics.median(seconds)
     rest = f"{len(seconds)} views: median {duration(median)}, slowest {duration(seconds[-1])}"
@@ -126,16 +127,16 @@ def rows(work: Path, quick: bool) -> Iterator[Row]:
     with Server(work) as server, chromium() as browser:
         page = new_tab(browser)
         # Another run first, so that the browser and the server have loaded their code.
-        percentile(page, f"{server.url}/record?run={first}", options=False)
+        percentile(page, f"{server.url}/report?run={first}", options=False)
         work_done = f"Change of view, 95th percentile: 9 samples x {events:,} events x 7 raters"
-        base, text = percentile(page, f"{server.url}/record?run={usual}")
+        base, text = percentile(page, f"{server.url}/report?run={usual}")
         yield Row(work_done, text, "", "", "under 0.5 s", base < 0.5)
         if quick:
             return
-        slow, text = percentile(page, f"{server.url}/record?run={large}")
+        slow, text = percentile(page, f"{server.url}/report?run={large}")
         ratio = f"{slow / base:.2f}x as long"
         yield Row("The same at ten times the events", text, "", ratio, "1.3x", slow <= 1.3 * base)
-        slow, text = percentile(page, f"{server.url}/record?run={scheme}")
+        slow, text = percentile(page, f"{server.url}/report?run={scheme}")
         yield Row(
             "The same for 120 raters x 20 samples x 30 populations", text, "", "", "1 s", slow < 1
         )
