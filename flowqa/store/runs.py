@@ -9,15 +9,11 @@ from flowqa.errors import Conflict, InputError, NotFound
 from flowqa.model import Contents, Revision, new_id
 from flowqa.store import codec, references
 from flowqa.store.calls import fetch
-from flowqa.store.database import Database
+from flowqa.store.database import Cursor, Database
 from flowqa.store.files import Files
 from flowqa.store.record import Memory, Record
 
 _RATERS = "rater ids"
-_SUMMARY = """
-SELECT run, name, number, time, author, message, samples, raters, populations, simulated
-FROM revisions JOIN runs ON runs.id = run
-"""
 
 
 @dataclass(frozen=True)
@@ -50,16 +46,20 @@ class Runs:
 
     def all(self) -> list[Summary]:
         """Each run's latest revision, the most recently changed first."""
-        latest = "QUALIFY number = max(number) OVER (PARTITION BY run) ORDER BY time DESC"
-        return self._summaries(latest, [])
+        with self._database.read() as cursor:
+            latest = {row[0]: row for row in _revisions(cursor)}
+            names = _names(cursor)
+        found = (_summary(names, row) for row in latest.values())
+        return sorted(found, key=lambda summary: summary.time, reverse=True)
 
     def history(self, run: str) -> list[Summary]:
         """Every revision of the run with that id or name, newest first."""
-        found = self._summaries("WHERE $1 IN (run, name) ORDER BY number DESC", [run])
-        found = [summary for summary in found if summary.run == run] or found
-        if not found:
-            raise NotFound(f"The run {run!r} was not found.")
-        return found
+        with self._database.read() as cursor:
+            names = _names(cursor)
+            key = run if run in names else next((k for k in names if names[k] == run), None)
+            if key is None:
+                raise NotFound(f"The run {run!r} was not found.")
+            return [_summary(names, row) for row in reversed(_revisions(cursor, key))]
 
     def get(self, run: str, number: int | None = None) -> Revision:
         """A revision, by default the latest, of the run with that id or name."""
@@ -153,10 +153,22 @@ class Runs:
             raise Conflict(f"A run named {name!r} already exists. Choose another name.")
         return name
 
-    def _summaries(self, clause: str, arguments: list[str]) -> list[Summary]:
-        with self._database.read() as cursor:
-            rows = cursor.execute(_SUMMARY + clause, arguments).fetchall()
-        return [Summary(run, name, n, codec.utc(time), *rest) for run, name, n, time, *rest in rows]
+
+def _names(cursor: Cursor) -> dict[str, str]:
+    """Every view asks for these, and DuckDB takes longer to plan a join than Python to make it."""
+    return dict(cursor.execute("SELECT id, name FROM runs").fetchall())
+
+
+def _revisions(cursor: Cursor, run: str | None = None) -> list[tuple]:
+    """Those of one run or of all, each run's oldest first."""
+    columns = "run, number, time, author, message, samples, raters, populations, simulated"
+    query = f"SELECT {columns} FROM revisions WHERE run = coalesce(?, run)"
+    return sorted(cursor.execute(query, [run]).fetchall(), key=lambda row: row[1])
+
+
+def _summary(names: dict[str, str], row: tuple) -> Summary:
+    run, number, time, *rest = row
+    return Summary(run, names[run], number, codec.utc(time), *rest)
 
 
 def _identities(simulated: bool) -> str:
