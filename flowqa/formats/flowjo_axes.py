@@ -30,7 +30,6 @@ class Matrix:
     """The compensated parameters that one `spilloverMatrix` defines."""
 
     def __init__(self, element: Element | None) -> None:
-        self._element = element
         given = attributes(element)
         self._rows = list(children(element, "spillover"))
         self._channels = [attributes(row).get("parameter", "") for row in self._rows]
