@@ -3,7 +3,7 @@
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from benchmarks.harness import (
@@ -41,13 +41,14 @@ print(time.perf_counter() - start)
 """
 
 
-def imported(work: Path, paths: Sequence[Path], workers: int = 1, repeats: int = 1) -> Process:
-    """The quickest of a few imports, each into an empty store."""
-    runs = []
-    for _ in range(repeats):
-        with tempfile.TemporaryDirectory(dir=work) as store:
-            env = ONE_THREAD | {"FLOWQA_STORE": store, "FLOWQA_WORKERS": str(workers)}
-            runs.append(process([*FLOWQA, "import", *paths, "--run", "benchmark"], env))
+def imported(work: Path, paths: Sequence[Path], workers: int = 1) -> Process:
+    """Into an empty store."""
+    with tempfile.TemporaryDirectory(dir=work) as store:
+        env = ONE_THREAD | {"FLOWQA_STORE": store, "FLOWQA_WORKERS": str(workers)}
+        return process([*FLOWQA, "import", *paths, "--run", "benchmark"], env)
+
+
+def quickest(runs: Iterable[Process]) -> Process:
     return min(runs, key=lambda run: run.seconds)
 
 
@@ -65,7 +66,9 @@ def rows(work: Path, quick: bool) -> Iterator[Row]:
     samples, events = (3, 20_000) if quick else (45, 300_000)
     design = Design(samples=samples, events=events, algorithm=False, stored_counts=True)
     study = write_study(work / "study", design)
-    one = imported(work, [study.folder], repeats=3)
+    # In turns, so that a slow spell of the machine does not fall on one of them alone.
+    turns = [[imported(work, [study.folder], workers) for workers in (1, 2)] for _ in range(5)]
+    one, two = map(quickest, zip(*turns, strict=True))
     peer = float(
         process(
             [PEERS, "-c", FLOWKIT, study.workspaces[0], *study.fcs[:5]], ONE_THREAD
@@ -73,14 +76,13 @@ def rows(work: Path, quick: bool) -> Iterator[Row]:
     )
     ours = one.seconds / (samples * design.raters)
     yield speedup(f"Import, per sample and rater: {size(design)}", ours, "FlowKit", peer, 25)
-    two = imported(work, [study.folder], workers=2, repeats=3)
     yield speedup("The whole import on two cores", two.seconds, "one thread", one.seconds, 1.6)
     yield memory("Memory for that import, one thread", one, GB, "under 1 GB")
 
     for number, path in enumerate(study.fcs):
         for rater, calls in gate_sample(design, simulate_sample(design, number), number).items():
             write_labels(work / "labels" / rater / f"{path.stem}.csv", calls, events)
-    labels = imported(work, [*study.fcs, work / "labels"], repeats=2).seconds
+    labels = quickest(imported(work, [*study.fcs, work / "labels"]) for _ in range(2)).seconds
     peer = float(process([sys.executable, "-c", PANDAS, work / "labels"], ONE_THREAD).output)
     result = f"{labels / peer:.2f}x the time"
     timed = (duration(labels), f"pandas.read_csv: {duration(peer)}")
