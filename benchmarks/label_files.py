@@ -6,12 +6,14 @@ whole command on a larger study. Each import is checked against the counts that 
 
 import gzip
 import io
+import os
 import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -19,7 +21,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 import flowqa
-from benchmarks.harness import Row, duration, main
+from benchmarks.harness import ONE_THREAD, Row, duration, main
 from flowqa import bits
 from flowqa.bits import Mask
 from flowqa.events import Events
@@ -98,7 +100,7 @@ def read_all(files: Sequence[Path]) -> float:
 
 
 def import_all(work: Path, files: Sequence[Path], check: str, expected: int) -> float:
-    with tempfile.TemporaryDirectory(dir=work) as store:
+    with tempfile.TemporaryDirectory(dir=work) as store, patch.dict(os.environ, ONE_THREAD):
         start = time.perf_counter()
         flowqa.import_files(files, "benchmark", store=store)
         seconds = time.perf_counter() - start
