@@ -231,7 +231,7 @@ def _as_fcs(events: Events, files: Files) -> str:
     with files.scratch() as folder:
         path = folder / "events"
         write_fcs(path, events.data, events.header.channels)
-        return files.put(path)
+        return files.move_in(path)
 
 
 def _identity(source: Header | SampleHint) -> dict[str, str]:

@@ -68,18 +68,29 @@ class Files:
                 while chunk := source.read(_CHUNK):
                     hashed.update(chunk)
                     out.write(chunk)
-            target = self.path(hashed.hexdigest())
-            # A power cut can spoil a file that was never flushed, so its name is no proof.
-            if target.exists() and filecmp.cmp(draft, target, shallow=False):
-                target.touch()  # Unreferenced files are swept by age.
-                return target.name
-            try:
-                draft.replace(target)
-            except PermissionError:
-                # Windows refuses where another worker has just stored the same bytes.
-                if not filecmp.cmp(draft, target, shallow=False):
-                    raise
-            return target.name
+            return self._keep(draft, hashed.hexdigest())
+
+    def move_in(self, path: Path) -> str:
+        """The same for a file in `scratch`, without the copy."""
+        with _writing():
+            with path.open("rb") as stream:
+                digest = hashlib.file_digest(stream, "sha256").hexdigest()
+            self.folder.mkdir(exist_ok=True)
+            return self._keep(path, digest)
+
+    def _keep(self, draft: Path, digest: str) -> str:
+        target = self.path(digest)
+        # A power cut can spoil a file that was never flushed, so its name is no proof.
+        if target.exists() and filecmp.cmp(draft, target, shallow=False):
+            target.touch()  # Unreferenced files are swept by age.
+            return digest
+        try:
+            draft.replace(target)
+        except PermissionError:
+            # Windows refuses where another worker has just stored the same bytes.
+            if not filecmp.cmp(draft, target, shallow=False):
+                raise
+        return digest
 
     def flush(self, digests: Iterable[str]) -> None:
         """Wait until those files are on the disk, as they must be before the database names them.

@@ -45,7 +45,7 @@ def reordering(column: Column, position: int) -> Column | None:
 
 def different(values: NDArray[Any]) -> int:
     known = np.sort(values[~np.isnan(values)])  # Several times faster than `np.unique`.
-    return int(np.count_nonzero(np.diff(known))) + bool(len(known))
+    return int(np.count_nonzero(known[1:] != known[:-1])) + bool(len(known))
 
 
 def are_lists(columns: list[Column]) -> bool:

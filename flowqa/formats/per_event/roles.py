@@ -152,14 +152,14 @@ def _refuse_strays(columns: list[Column]) -> None:
 
 def _refuse_two_codes(columns: list[Column]) -> None:
     """Columns of the same two numbers, such as 1 and 2, could be populations or raters."""
-    if len(columns) < 2 or columns[0].rows < 20 or len({column.span for column in columns}) > 1:
+    if len(columns) < 2 or columns[0].rows < 20:
         return
-    low, high = columns[0].span
     for column in columns:
         if words.heads_classes(column.key) or column.numbers is None or _in_unit_range(column):
             return
-        if different(column.numbers) != 2:
+        if column.span != columns[0].span or different(column.numbers) != 2:
             return
+    low, high = columns[0].span
     raise InputError(
         f"{columns[0].origin.file} has only {low:g} and {high:g} in its columns. If they are "
         'populations, write 1 for in and 0 for out; if raters, head them "Rater A" and so on.'
