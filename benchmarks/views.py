@@ -33,6 +33,7 @@ _SETTLE_SECONDS = 0.1
 
 # From the click to the frame after the page's last change, as the browser itself times them.
 # Tables are timed as they are painted, not by the unseen copy that screen readers get later.
+# Streamlit paints each again 100 ms on, which counts only if a text or its place has changed.
 _WATCH = """() => {
     addEventListener('pointerup', event => {
         [window.clicked, window.progressed] = [event.timeStamp, false];
@@ -42,9 +43,12 @@ _WATCH = """() => {
         window.progressed ||= !!document.querySelector('[data-testid=stProgress]');
     });
     const write = CanvasRenderingContext2D.prototype.fillText;
-    let asked = 0;
     CanvasRenderingContext2D.prototype.fillText = function (...given) {
-        if (performance.now() - asked > 4) { asked = performance.now(); changed(); }
+        if (!this.written) queueMicrotask(() => {
+            if (this.written !== this.before) changed();
+            [this.before, this.written] = [this.written, ''];
+        });
+        this.written = [this.written, this.canvas.width, this.canvas.height, given].join();
         return write.apply(this, given);
     };
     const seen = record => !record.target.parentElement?.closest('canvas')
@@ -101,6 +105,7 @@ def after_click(page: Page, name: str) -> View:
     drawn(page, _SETTLE_SECONDS)
     page.wait_for_function(_STILL, arg=_SETTLE_SECONDS * 1000)
     seconds = page.evaluate("window.painted - window.clicked") / 1000
+    assert seconds > 0, f"{name} changed nothing"
     return View(seconds, page.evaluate("window.progressed"), name)
 
 
@@ -117,7 +122,8 @@ def changes(page: Page) -> Iterator[View]:
                 # On the Gates page the third drop-down, the rater, changes the work most.
                 yield from _choice(page, f"{title}, {name}", next(turns), 2 * (title == "Gates"))
             if title == "MFI patterns":
-                medians = _controls(page, "stButtonGroup").get_by_text("Median", exact=True)
+                robust = "Spread (MAD)" if at else "Median"  # The first part's choice stays.
+                medians = _controls(page, "stButtonGroup").get_by_text(robust, exact=True)
                 medians = medians.or_(_controls(page, "stCheckbox").get_by_text("By median"))
                 yield timed(page, f"{title}, {name}, medians", medians)
 
@@ -127,8 +133,10 @@ def _choice(page: Page, view: str, turn: int, box: int) -> Iterator[View]:
     if boxes.count():
         # A page that follows work in the background redraws itself, which closes a drop-down.
         page.get_by_test_id("stProgress").first.wait_for(state="hidden")
+        field = boxes.nth(min(box, boxes.count() - 1))
+        field.scroll_into_view_if_needed()  # So does scrolling.
         drawn(page, _SETTLE_SECONDS)
-        boxes.nth(min(box, boxes.count() - 1)).click()
+        field.click()
         page.locator("[role=option]").first.wait_for()
         others = page.locator("[role=option][aria-selected=false]")
         choice = others.nth(3 * turn % min(others.count(), 7))
