@@ -137,8 +137,8 @@ def _choice(page: Page, view: str, turn: int, box: int) -> Iterator[View]:
         field.scroll_into_view_if_needed()  # So does scrolling.
         drawn(page, _SETTLE_SECONDS)
         field.click()
-        page.locator("[role=option]").first.wait_for()
         others = page.locator("[role=option][aria-selected=false]")
+        others.first.wait_for()
         choice = others.nth(3 * turn % min(others.count(), 7))
         yield timed(page, f"{view}, {choice.inner_text().strip()}", choice)
         page.keyboard.press("Escape")
