@@ -5,7 +5,7 @@ from pathlib import Path
 import streamlit as st
 from starlette.middleware import Middleware
 
-from flowqa.dashboard import access, page
+from flowqa.dashboard import access, page, turns
 from flowqa.dashboard.server import background, options
 from flowqa.dashboard.server.guard import Guard
 from flowqa.dashboard.server.visitors import Level
@@ -58,6 +58,7 @@ ICON = (
 LEVELS = {stem: level for pages in PAGES.values() for stem, _, _, level in pages}
 
 
+@turns.turn()
 def main() -> None:
     """Draw one view: check the visitor, build the navigation, and run the page that was chosen."""
     st.set_page_config(page_icon=ICON, layout="wide", initial_sidebar_state=220)

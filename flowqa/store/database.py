@@ -28,7 +28,7 @@ Cursor = duckdb.DuckDBPyConnection
 FILE_NAME = "flowqa.duckdb"
 WAIT_SECONDS = 600
 _IDLE_SECONDS = 0.5
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.05
 _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     "storage_compatibility_version": "v1.4.0",
     "autoinstall_known_extensions": False,
@@ -214,10 +214,9 @@ class Database:
             time.sleep(_POLL_SECONDS)
             # If this fails, the next use fails alike and says why.
             with self._state, suppress(OSError, duckdb.Error):
-                idle = time.monotonic() - self._last_used
-                if id(self._connection) != connection_id or self._users or idle < _IDLE_SECONDS:
+                if id(self._connection) != connection_id or self._users:
                     continue
-                if idle >= self.linger or self._another_waits():
+                if time.monotonic() >= self._last_used + self.linger or self._another_waits():
                     self._close_if_idle()
 
     def _another_waits(self) -> bool:

@@ -1,5 +1,6 @@
 """Who is asking, and how far they may go."""
 
+import threading
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import IntEnum
@@ -13,6 +14,7 @@ LOCAL, SESSION, LINK = "local", "session:", "link:"
 
 _last_read: tuple[object, dict[str, Pass], dict[str, Link]] = (None, {}, {})
 """The state of the store when its sessions and links were last read, and those by their keys."""
+_reading = threading.Lock()
 
 
 class Level(IntEnum):
@@ -61,12 +63,21 @@ def find(key: str) -> Visitor | None:
 
 
 def _sessions_and_links(store: Store) -> tuple[dict[str, Pass], dict[str, Link]]:
-    """Both by visitor's key. The database is read only when they may have changed."""
+    """Both by visitor's key. When they may have changed, one tab reads them for all that ask."""
     global _last_read
-    state = (store.folder, access_stamp.state(store.database))
-    read_in, sessions, links = _last_read
-    if read_in != state:
-        sessions = {SESSION + key: one for key, one in store.people.passes("session").items()}
-        links = {LINK + link.token: link for link in store.links.all()}
-        _last_read = state, sessions, links
-    return sessions, links
+
+    def state() -> object:
+        return store.folder, access_stamp.state(store.database)
+
+    if (read := _last_read)[0] == state():
+        return read[1:]
+    with _reading:
+        if _last_read[0] != (now := state()):
+            with store.database.read():
+                sessions, links = store.people.passes("session"), store.links.all()
+            _last_read = (
+                now,
+                {SESSION + key: one for key, one in sessions.items()},
+                {LINK + link.token: link for link in links},
+            )
+        return _last_read[1:]
