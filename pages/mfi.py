@@ -9,6 +9,7 @@ from flowqa.dashboard import address, page, pick, show, slow_views, wording
 from flowqa.figures import mfi as figures
 from flowqa.figures.plot import channel_label
 from flowqa.review import Review
+from flowqa.review.disputed_medians import median_steps
 from flowqa.runtime.progress import Progress
 from flowqa.tables import improvement as gains
 from flowqa.tables import mfi
@@ -110,10 +111,10 @@ def _medians_ready(review: Review, table: NamedTable, **place: str) -> bool:
     """Whether that table of medians, of one place or of the whole run, can be shown at once."""
 
     def prepare(progress: Progress) -> None:
-        places = [] if table.is_made(review) else review.places(**place)
-        for done, one in enumerate(places):
-            progress(done / len(places), "Medians need every event to be read, once.")
-            mfi.prepare_medians(review, *one)
+        done, places = 0, len(review.places(**place))
+        for step in () if table.is_made(review) else median_steps(review, **place):
+            progress(done / places, "Medians need every event to be read, once.")
+            done += len(step())
         table(review, **place)
 
     return slow_views.is_ready((review.key, table.name, *place.values()), prepare)

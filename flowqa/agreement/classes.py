@@ -5,7 +5,6 @@ from typing import Literal
 
 import numpy as np
 
-from flowqa.agreement.arrays import Ints
 from flowqa.agreement.votes import Columns, Votes
 from flowqa.core.bits import Mask
 
@@ -73,20 +72,20 @@ def classify(votes: Votes, panel: Columns) -> EventClasses:
     )
 
 
-def spoilers(votes: Votes, panel: Columns, side: bool, *, unanimous: bool = False) -> Ints:
-    """The columns of the experts without whom some event would be surely in, or surely out.
+def spoilers(votes: Votes, panel: Columns, side: bool, *, unanimous: bool = False) -> Mask:
+    """For each of the `panel`, whether some event would be surely in, or out, without that expert.
 
-    `side` is True for in. "Surely" means `reference_votes`, or everyone if `unanimous`. The result
-    is empty if the whole panel already has such an event.
+    `side` is True for in. "Surely" means `reference_votes`, or everyone if `unanimous`. It is true
+    of nobody if the whole panel already has such an event.
     """
-    experts, voters = len(panel), np.asarray(panel, np.intp)
+    experts = len(panel)
     needed, needed_without = (
         (experts, experts - 1)
         if unanimous
         else (reference_votes(experts), reference_votes(experts - 1))
     )
-    agree = votes.inside[votes.seen_by(panel) & (votes.events > 0)][:, panel] == side
-    total = agree.sum(axis=1)
-    if experts < 2 or (total >= needed).any():
-        return voters[:0]
-    return voters[(total[:, None] - agree >= needed_without).any(axis=0)]
+    counted = (votes.seen_by(panel) & (votes.events > 0) & (experts > 1))[..., None]
+    agree = votes.inside[..., panel] == side
+    total = agree.sum(axis=-1, keepdims=True)
+    enough_without = counted & np.where(agree, total > needed_without, total >= needed_without)
+    return np.asarray(enough_without.any(axis=-2) & ~(counted & (total >= needed)).any(axis=-2))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import ceil
+from math import ceil, isnan, sqrt
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from flowqa.core.cache import cached
 from flowqa.core.events import Values
 
 MAD_TO_SD = 1.4826
+_SORTED_AT_ONCE = 2**22
+_VALUE_BITS = 2**30 - 1
 _DRAWS = 1000
 _BAND = np.array([0.025, 0.975]) * (_DRAWS - 1)
 _BAND_BELOW, _BAND_PAST = _BAND.astype(int), _BAND % 1
@@ -79,26 +81,46 @@ def mean_side(
     )
 
 
-def medians_and_spreads(groups: Sequence[Values]) -> Floats:
-    """The median and a robust SD, 1.4826 x the median absolute deviation from it, of many rows.
+def medians_and_spreads(channels: Sequence[Values], inside: Mask, outside: Mask) -> Floats:
+    """The median and a robust SD, 1.4826 x the median absolute deviation from it, of many groups.
 
     Parameters
     ----------
-    groups
-        Arrays of `[channel, event]`, all of one type and without NaN. They are sorted in place.
+    channels
+        For each channel, display values from 0 to 1, as float32.
+    inside, outside
+        The events of the two sides, which share none. Events are the last axis, and each channel's
+        values are broadcast to this shape.
 
     Returns
     -------
     Floats
-        `[median or SD, row]`, for each group's rows in turn. NaN where a group has no events.
+        `[side, median or SD, channel, ...]`. NaN where a side has no events.
     """
-    for group in groups:
-        group.sort(axis=1)
-    ordered = np.concatenate([group.ravel() for group in groups])
-    rows, sizes = np.array([group.shape for group in groups]).T
-    sizes = sizes.repeat(rows)
-    some = sizes > 0
-    first, size = (sizes.cumsum() - sizes)[some], sizes[some]
+    # A float from 0 to 1 sorts as its bits do, and leaves the top two free. With the side in those,
+    # one sort both parts the sides and orders each.
+    side = (~inside).view(np.uint8) + ~(inside | outside)
+    sides = np.left_shift(side, 30, dtype=np.uint32)
+    ins, outs = inside.sum(axis=-1, dtype=np.int32), outside.sum(axis=-1, dtype=np.int32)
+    measured = np.full((2, 2, len(channels), *ins.shape), np.nan)
+    step = max(1, _SORTED_AT_ONCE // max(1, sides.size))
+    for start in range(0, len(channels), step):
+        some = channels[start : start + step]
+        keys = np.empty((len(some), *sides.shape), np.uint32)
+        for own, values in zip(keys, some, strict=True):
+            np.bitwise_or(values.view(np.uint32) & _VALUE_BITS, sides, out=own)
+            own.sort()
+            own &= _VALUE_BITS
+        rows = np.arange(len(some) * ins.size).reshape(keys.shape[:-1]) * keys.shape[-1]
+        first, size = np.broadcast_arrays([rows, rows + ins], np.array([ins, outs])[:, None])
+        filled = size > 0
+        out = measured[:, :, start : start + step].swapaxes(0, 1)
+        out[:, filled] = _of_ordered(keys.view(np.float32).ravel(), first[filled], size[filled])
+    return measured
+
+
+def _of_ordered(ordered: Values, first: Ints, size: Ints) -> Floats:
+    """[median or SD, stretch], for stretches of `ordered` that are each in rising order."""
     middle = np.array([(size - 1) // 2, size // 2])
     median = ordered[first + middle].sum(axis=0) / 2
     # The k values nearest to the median lie side by side, which saves sorting the deviations.
@@ -113,9 +135,7 @@ def medians_and_spreads(groups: Sequence[Values]) -> Floats:
         )
     starts = np.array([low, np.maximum(low - 1, first)])
     reach = np.maximum(median - ordered[starts], ordered[starts + middle] - median).min(axis=0)
-    measured = np.full((2, len(sizes)), np.nan)
-    measured[:, some] = median, MAD_TO_SD * reach.sum(axis=0).astype(np.float64) / 2
-    return measured
+    return np.array([median, MAD_TO_SD * reach.sum(axis=0).astype(np.float64) / 2])
 
 
 def chance_band(
@@ -140,39 +160,46 @@ def chance_band(
         `[rater, (low, high)]`: the central 95% of the in and the out distance added together. NaN
         for a rater who called all or none of the events in.
     """
-    size, band = len(disputed), np.full((len(called_in), 2), np.nan)
-    counts = sorted({int(count) for count in called_in.tolist() if 0 < count < size})
-    if not counts:
-        return band
-    values = disputed.astype(np.float64)
+    size, given = len(disputed), called_in.tolist()
+    counts = list({int(count) for count in given if 0 < count < size})
+    if not counts or not len(reference_in) or isnan(reference_in[0] + reference_out[0]):
+        return np.full((len(given), 2), np.nan)
+    values = disputed.astype(np.float64, order="C")
     total = values.sum(axis=0)
-    fewer = [min(count, size - count) for count in counts]
-    normal, hands = _draws(len(total), size if min(fewer) < _NORMAL_FROM else 0)
-    if max(fewer) >= _NORMAL_FROM:
+    dealt, ins = _dealt(values, total, counts), np.array(counts, np.float64)[:, None]
+    # Each side's distance times its events is that of the sum dealt in from a fixed point.
+    distances = np.zeros((len(counts), _DRAWS))
+    for events, point in (
+        (ins, ins * reference_in),
+        (size - ins, total - (size - ins) * reference_out),
+    ):
+        gaps = dealt - point[..., None]
+        distances += np.abs(gaps, out=gaps).sum(axis=1) / events
+    distances.sort(axis=1)
+    low, high = distances[:, _BAND_BELOW], distances[:, _BAND_BELOW + 1]
+    limits = dict(zip(counts, (low + (high - low) * _BAND_PAST).tolist(), strict=True))
+    return np.array([limits.get(count, (np.nan, np.nan)) for count in given])
+
+
+def _dealt(values: Floats, total: Floats, counts: Sequence[int]) -> Floats:
+    """[count, channel, draw]: the sum of so many of the events, drawn at random."""
+    size, dealt = len(values), np.empty((len(counts), len(total), _DRAWS))
+    # A hand holds the events that are dealt in or, where those are many, the ones dealt out.
+    sizes = [count if count < _NORMAL_FROM else min(count, size - count) for count in counts]
+    normal, hands = _draws(len(total), size if min(sizes) < _NORMAL_FROM else 0)
+    if max(sizes) >= _NORMAL_FROM:
         centred = values - total / size
         variances, axes = np.linalg.eigh(centred.T @ centred / size)
         noise = (axes * np.sqrt(variances.clip(0))) @ normal
-    whole, distances = total[:, None], np.empty((len(counts), _DRAWS))
-    for count, row in zip(counts, distances, strict=True):
-        if count < _NORMAL_FROM:
-            dealt = _sum_of(values, hands[:count])
-        elif size - count < _NORMAL_FROM:
-            dealt = whole - _sum_of(values, hands[: size - count])
-        else:
-            dealt = count * whole / size + noise * np.sqrt(count * (size - count) / (size - 1))
-        row[:] = distance(dealt.T / count, reference_in)
-        row += distance((whole - dealt).T / (size - count), reference_out)
-    distances.sort(axis=1)
-    low, high = distances[:, _BAND_BELOW], distances[:, _BAND_BELOW + 1]
-    limits = dict(zip(counts, low + (high - low) * _BAND_PAST, strict=True))
-    for row, count in zip(band, called_in.tolist(), strict=True):
-        row[:] = limits.get(count, np.nan)
-    return band
-
-
-def _sum_of(values: Floats, hands: Ints) -> Floats:
-    """[channel, draw]: the sum of the events in each of `hands`, which is `[card, draw]`."""
-    return np.ascontiguousarray(values.take(hands, axis=0).sum(axis=0).T)
+    whole, held, hand = total[:, None], 0, np.zeros((_DRAWS, len(total)))
+    for cards, count, out in sorted(zip(sizes, counts, dealt, strict=True)):
+        if cards >= _NORMAL_FROM:
+            out[:] = count * whole / size + noise * sqrt(count * (size - count) / (size - 1))
+            continue
+        if cards > held:  # Each hand begins with the smaller ones.
+            hand += values.take(hands[held:cards], axis=0).sum(axis=0)
+        held, out[:] = cards, hand.T if count == cards else whole - hand.T
+    return dealt
 
 
 @cached

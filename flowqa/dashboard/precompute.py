@@ -13,7 +13,7 @@ from typing import NoReturn
 from flowqa.core.errors import Damaged, Unavailable
 from flowqa.output import catalog
 from flowqa.review import Review
-from flowqa.tables.mfi import prepare_medians
+from flowqa.review.disputed_medians import median_steps
 
 QUIET_SECONDS = 1.5
 """How long after a view's start the work goes on."""
@@ -67,6 +67,5 @@ def _steps(review: Review) -> Iterator[Callable[[], object]]:
         yield partial(catalog.get(name), review)
     for sample in review.samples:
         yield partial(catalog.get("f_measure"), review, sample=sample.id)
-    for place in review.places():
-        yield partial(prepare_medians, review, *place)
+    yield from median_steps(review)
     yield partial(catalog.get("robust_improvement"), review)

@@ -1,24 +1,15 @@
 """How the raters voted on one population of one sample."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 from flowqa.agreement.arrays import Ints
 from flowqa.agreement.classes import EventClass, EventClasses, classify
 from flowqa.agreement.consensus import Panel
-from flowqa.agreement.votes import Partition, Votes, stack
+from flowqa.agreement.votes import Partition, Votes
 from flowqa.core import bits
 from flowqa.core.bits import Bits
 from flowqa.review.matched_calls import MatchedCall
-
-_STACKED_VOTES = 2**17
-"""How many patterns times raters are gathered before they are measured. It bounds the memory."""
-
-Poll = TypeVar("Poll", bound="PopulationVotes")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -80,38 +71,3 @@ class EventSets:
         mixed = ~bits.at(self.partition.all_out, rows) & (pattern == 0)
         pattern[mixed] = self.partition.pattern[self.partition.rows.searchsorted(rows[mixed])]
         return pattern
-
-
-def in_stacks(
-    polls: Iterable[Poll],
-    measure: Callable[[Sequence[Poll], Votes], Iterable[Result]],
-    kind: Callable[[Poll], Hashable] = lambda poll: None,
-) -> Iterator[Result]:
-    """Give each poll's result in order, measuring many at once: one poll is too little for numpy.
-
-    `measure` takes polls with their stacked votes, and gives a result for each. The polls of one
-    call have as many raters, the same panel's columns, and the same `kind`.
-    """
-    for batch in _batches(polls):
-        alike = defaultdict(list)
-        for at, poll in enumerate(batch):
-            (patterns, columns), sums = poll.votes.inside.shape, poll.votes.sums
-            # Padding to the longest then at most doubles the patterns.
-            shape = patterns.bit_length(), columns, None if sums is None else sums.shape[1]
-            alike[shape, len(poll.entries), poll.experts.tobytes(), kind(poll)].append(at)
-        results: dict[int, Result] = {}
-        for positions in alike.values():
-            together = [batch[at] for at in positions]
-            votes = stack([poll.votes for poll in together])
-            results.update(zip(positions, measure(together, votes), strict=True))
-        yield from map(results.__getitem__, range(len(batch)))
-
-
-def _batches(polls: Iterable[Poll]) -> Iterator[list[Poll]]:
-    batch, size = [], 0
-    for poll in polls:
-        batch.append(poll)
-        if (size := size + poll.votes.inside.size) > _STACKED_VOTES:
-            yield batch
-            batch, size = [], 0
-    yield batch

@@ -4,7 +4,7 @@ A sample, population or rater is passed as its id or its name. One that the run 
 `NotFound`.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import reduce
 
@@ -48,16 +48,7 @@ class Review(RunCalls):
         group, stored = vote_patterns.of_sample(self, sample)[population]
         column = {ref: at for at, ref in enumerate(group)}
         votes = stored.votes([column[entry.ref] for entry in entries])
-        return PopulationVotes(sample, population, entries, votes, self._experts(entries))
-
-    def polls(
-        self, sample: str | None = None, population: str | None = None
-    ) -> Iterator[PopulationVotes]:
-        """Every poll that has a scored call, a sample at a time."""
-        self.need_calls()
-        for key in self.places(sample, population):
-            if any(entry.scored for entry in self._index.entries[key]):
-                yield self.poll(*key)
+        return PopulationVotes(sample, population, entries, votes, self.panel_columns(entries))
 
     def event_sets(self, sample: str, population: str) -> EventSets:
         """As `poll`, but with the events behind each pattern in place of the channel sums."""
@@ -65,7 +56,8 @@ class Review(RunCalls):
         entries = self._scored(sample, population)
         split = self._partition(entries)
         return EventSets(
-            PopulationVotes(sample, population, entries, split.votes, self._experts(entries)), split
+            PopulationVotes(sample, population, entries, split.votes, self.panel_columns(entries)),
+            split,
         )
 
     def disputed(self, sample: str, population: str) -> Bits:
@@ -131,7 +123,8 @@ class Review(RunCalls):
             raise Unavailable(f"No rater gated {self.label(population)} on this sample.")
         raise Unavailable(why_unscored(entries[0]))
 
-    def _experts(self, entries: Sequence[MatchedCall]) -> Ints:
+    def panel_columns(self, entries: Sequence[MatchedCall]) -> Ints:
+        """The positions among `entries` of the calls that vote."""
         return np.array([at for at, e in enumerate(entries) if e.rater in self.voters], np.intp)
 
     def rule_for(
@@ -151,7 +144,7 @@ class Review(RunCalls):
             column, voters = len(entries), self.panel(*where)
             alone = len(voters) == 1 and not adjudicated_calls.redrawn(self, *where)
             reference = reference or (voters[0].rater if alone else None)
-        panel = Panel(self._experts(entries), rule, self.settings.threshold, column)
+        panel = Panel(self.panel_columns(entries), rule, self.settings.threshold, column)
         return panel, reference, ruling
 
     @cached(
@@ -190,13 +183,19 @@ class Review(RunCalls):
         They are those that the lead chose; else those that any expert gated on the way down to it;
         else all but time.
         """
-        known = self.display(sample).channels
-        chosen = set(self.settings.channels.get(self.population(population).id, ()))
-        if chosen.isdisjoint(known):
-            experts = {rater.id for rater in self.experts}
-            own = (e for e in self.entries(sample, population) if e.rater in experts)
-            chosen = {name for gated in {e.channels for e in own} for name in gated}
-        return tuple(c for c in known if c in chosen) or tuple(c for c in known if not is_time(c))
+        place = self._ids(sample, population)
+        own = self._index.entries.get(place, ())
+        gated = frozenset([e.channels for e in own if self._raters[e.rater].kind == "expert"])
+        chosen = self.settings.channels.get(place[1], ())
+        return _channels(self.display(sample).channels, chosen, gated)
+
+
+@cached
+def _channels(
+    known: tuple[str, ...], chosen: tuple[str, ...], gated: frozenset[tuple[str, ...]]
+) -> tuple[str, ...]:
+    wanted = set(known).intersection(chosen) or set().union(*gated)
+    return tuple(c for c in known if c in wanted) or tuple(c for c in known if not is_time(c))
 
 
 def why_unscored(entry: MatchedCall) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import chain
 
 import msgspec
 
@@ -53,8 +54,13 @@ class RunCalls(RunLookup):
         self, sample: str | None = None, population: str | None = None
     ) -> list[MatchedCall]:
         """The calls that count, one a rater, in the run's order. Repeat gatings are apart."""
-        by_place = self._index.entries
-        return [entry for key in self.places(sample, population) for entry in by_place[key]]
+        return list(chain.from_iterable(self.by_place(sample, population)))
+
+    def by_place(
+        self, sample: str | None = None, population: str | None = None
+    ) -> Iterable[tuple[MatchedCall, ...]]:
+        """The `entries` of each of the `places`."""
+        return map(self._index.entries.__getitem__, self.places(sample, population))
 
     def entry(self, sample: str, population: str, rater: str) -> MatchedCall | None:
         """One rater's call; None if they did not gate it, which is not an empty call."""
@@ -75,8 +81,10 @@ class RunCalls(RunLookup):
             key = self._ids(sample, population)
             return [key] if key in gated else []
         keys = self._index.by_sample.get(self.sample(sample).id, []) if sample else gated
+        if population is None:
+            return list(keys)
         population = population and self.population(population).id
-        return [key for key in keys if population in (None, key[1])]
+        return [key for key in keys if key[1] == population]
 
     def _ids(self, sample: str, population: str) -> tuple[str, str]:
         if (sample, population) in self._index.entries:  # the tables' case, in their inner loops
@@ -164,7 +172,7 @@ class RunCalls(RunLookup):
         if not self.has_calls:
             raise Unavailable(NO_CALLS if self.raters else NO_GATES)
 
-    @property
+    @cached_property
     def has_events(self) -> bool:
         """Whether any sample has its events' values, which plots need."""
         return any(sample.file for sample in self.samples)

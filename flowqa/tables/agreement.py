@@ -1,20 +1,15 @@
 """Agreement statistics on events: for the panel, for pairs of raters and for each rater."""
 
-from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from math import isnan
-
 import numpy as np
 import pandas as pd
 
 from flowqa.agreement import kappas
 from flowqa.agreement.arrays import Floats
 from flowqa.agreement.latent import error_rates
-from flowqa.agreement.votes import Votes
-from flowqa.review import PopulationVotes, Review
-from flowqa.review.population_votes import in_stacks
-from flowqa.tables.frames import PLACE, frame, pair_frame
-from flowqa.tables.scores import Measured, Row, call_rows, undefined
+from flowqa.review import Review
+from flowqa.review.poll_stacks import PollStack, poll_stacks
+from flowqa.tables.frames import pair_frame
+from flowqa.tables.stack_rows import Measured, call_rows, poll_rows
 from flowqa.tables.table import table
 
 
@@ -22,25 +17,27 @@ from flowqa.tables.table import table
 def agreement(
     review: Review, sample: str | None = None, population: str | None = None
 ) -> pd.DataFrame:
-    rows = in_stacks(review.polls(sample, population), _agreement)
-    columns = dict.fromkeys(("fleiss_kappa", "krippendorff_alpha", "gwet_ac1"), float)
-    return frame(review, rows, PLACE, **columns, experts=int, events=int, why=str)
+    measured = map(_agreement, poll_stacks(review, sample, population))
+    columns: dict[str, type] = dict.fromkeys(
+        ("fleiss_kappa", "krippendorff_alpha", "gwet_ac1"), float
+    )
+    return poll_rows(
+        review, sample, population, columns | {"experts": int, "events": int}, measured
+    )
 
 
 @table("Dice and Cohen's kappa for each pair of raters, pooled over the samples that they share.")
 def pairs(review: Review, sample: str | None = None, population: str | None = None) -> pd.DataFrame:
     order = {rater.id: at for at, rater in enumerate(review.raters)}
     pooled: dict[str, Floats] = {}
-
-    def add(polls: Sequence[PopulationVotes], votes: Votes) -> Sequence[PopulationVotes]:
-        at = np.array([order[rater] for rater in polls[0].raters])
-        sums = pooled.setdefault(polls[0].population, np.zeros((5, len(order), len(order))))
-        sums[:4, at[:, None], at] += kappas.pair_tables(votes).sum(axis=1)
-        sums[4, at[:, None], at] += len(polls)
-        return polls
-
-    polls = review.polls(sample, population)
-    deque(in_stacks(polls, add, lambda poll: (poll.population, *poll.raters)), maxlen=0)
+    for polls in poll_stacks(review, sample, population):
+        at = np.array([order[rater] for rater in polls.raters])
+        each, ids = kappas.pair_tables(polls.votes), np.array([id_ for _, id_ in polls.keys])
+        for id_ in set(ids.tolist()):
+            sums = pooled.setdefault(id_, np.zeros((5, len(order), len(order))))
+            own = each[:, ids == id_]
+            sums[:4, at[:, None], at] += own.sum(axis=1)
+            sums[4, at[:, None], at] += own.shape[1]
     whys = np.array(["", "Both put every event on one side.", "They share no events."], object)
     blocks = []
     for id_ in (p.id for p in review.populations if p.id in pooled):
@@ -59,27 +56,27 @@ def accuracy(
 ) -> pd.DataFrame:
     rates = ("sensitivity", "specificity")
     names = [f"{model}_{rate}" for model in ("staple", "dawid_skene") for rate in rates]
-    measured = in_stacks(review.polls(sample, population), _accuracy)
+    measured = map(_accuracy, poll_stacks(review, sample, population))
     return call_rows(review, sample, population, names, measured)
 
 
-def _agreement(polls: Sequence[PopulationVotes], votes: Votes) -> Iterator[Row]:
-    panel = polls[0].experts
+def _agreement(polls: PollStack) -> Measured:
+    votes, panel = polls.votes, polls.experts
     counts = kappas.class_counts(votes.of(panel))
     events = votes.events * (votes.seen_by(panel) & (len(panel) > 0))
     measures = (kappas.fleiss_kappa, kappas.krippendorff_alpha, kappas.gwet_ac1)
-    columns = [*(measure(counts, events) for measure in measures), events.sum(axis=1)]
-    for poll, (*values, size) in zip(polls, np.transpose(columns).tolist(), strict=True):
-        why = "Every expert put every shared event on one side." if isnan(values[0]) else ""
-        why = why if len(panel) > 1 else "Agreement needs two experts."
-        yield poll.sample, poll.population, *values, len(panel), size, why
+    values = [measure(counts, events) for measure in measures]
+    whys = np.array(["", "Every expert put every shared event on one side."], object)
+    why = (
+        whys[np.isnan(values[0]).astype(int)] if len(panel) > 1 else "Agreement needs two experts."
+    )
+    return Measured(polls.places, [*values, len(panel), events.sum(axis=1)], why)
 
 
-def _accuracy(polls: Sequence[PopulationVotes], votes: Votes) -> Iterable[Measured]:
-    panel = polls[0].experts
-    if len(panel) < 3:
-        return [undefined(poll, 4, "These estimates need three experts.") for poll in polls]
-    fits = (error_rates(votes, panel, fixed_prior=fixed) for fixed in (True, False))
-    rates = np.stack([rate for fit in fits for rate in fit], axis=1)
+def _accuracy(polls: PollStack) -> Measured:
+    if len(polls.experts) < 3:
+        return Measured(polls.calls, [np.nan] * 4, "These estimates need three experts.")
+    fits = (error_rates(polls.votes, polls.experts, fixed_prior=fixed) for fixed in (True, False))
+    rates = [rate for fit in fits for rate in fit]
     whys = np.array(["", "The panel puts every event on one side."], object)
-    return zip(rates, whys[np.isnan(rates).any(axis=1).astype(int)].tolist(), strict=True)
+    return Measured(polls.calls, rates, whys[np.isnan(rates).any(axis=0).astype(int)])

@@ -1,18 +1,19 @@
 """The lead's decisions, and the counts that they lead to."""
 
-from collections.abc import Sequence
-
+import numpy as np
 import pandas as pd
 
 from flowqa.agreement.consensus import whole_panel
 from flowqa.agreement.scores import stacked_consensus
-from flowqa.agreement.votes import Votes
+from flowqa.core.model import Rule
 from flowqa.review import Review
+from flowqa.review.poll_stacks import poll_stacks, with_standard
 from flowqa.review.review import no_consensus
-from flowqa.tables.frames import PLACE, frame
-from flowqa.tables.scores import ScoredPoll, against_standard
+from flowqa.tables.frames import PLACE, from_columns
 from flowqa.tables.table import table
 from flowqa.verdicts.adjudicated import describe_decision
+
+_RULES: tuple[Rule, ...] = ("adjudicated", "majority")
 
 
 @table("The lead's decisions in force, in order: who, when, what and why.")
@@ -29,24 +30,14 @@ def decisions(review: Review) -> pd.DataFrame:
 def adjudicated(
     review: Review, sample: str | None = None, population: str | None = None
 ) -> pd.DataFrame:
-    polls = list(review.polls(sample, population)) if review.has_calls else []
-    counts = (
-        against_standard(review, polls, _counts, rule) for rule in ("adjudicated", "majority")
-    )
-    known = {
-        (poll.sample, poll.population): both for poll, *both in zip(polls, *counts, strict=True)
-    }
-    rows = (
-        (*place, *known.get(place, (None, None))) for place in review.places(sample, population)
-    )
-    return frame(review, rows, PLACE, count=int, majority_count=int)
-
-
-def _counts(polls: Sequence[ScoredPoll], votes: Votes) -> Sequence[float | None]:
-    """The events in each poll's consensus; None where there is no consensus."""
-    if no_consensus(polls[0].panel):
-        return [None] * len(polls)
-    truth = stacked_consensus(whole_panel, votes, polls[0].panel)
-    inside = truth.assessed & (truth.share[..., 0] >= 0.5)
-    counts: list[float] = (votes.events * inside).sum(axis=1).tolist()
-    return counts
+    places = review.places(sample, population)
+    counts = np.full((2, len(places)), np.nan)
+    for every in poll_stacks(review, sample, population) if review.has_calls else ():
+        for out, rule in zip(counts, _RULES, strict=True):
+            for polls, panel, _ in with_standard(review, every, rule):
+                if not no_consensus(panel):
+                    truth = stacked_consensus(whole_panel, polls.votes, panel)
+                    inside = truth.assessed & (truth.share[..., 0] >= 0.5)
+                    out[polls.places] = (polls.votes.events * inside).sum(axis=1)
+    keys = np.array(places, object).reshape(-1, 2).T
+    return from_columns(review, [*keys, *counts], PLACE, {"count": int, "majority_count": int})

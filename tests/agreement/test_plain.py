@@ -73,7 +73,7 @@ def test_a_spoiler_is_whoever_restores_the_reference_by_leaving(seed, size):
     calls = [[bool(x) for x in c] for c in plain.random_calls(np.random.default_rng(seed), size, 9)]
     for side, name in ((True, "reference_in"), (False, "reference_out")):
         expected = [j for j in range(size) if plain.classes(calls[:j] + calls[j + 1 :])(name)]
-        found = spoilers(split(calls).votes, np.arange(size), side).tolist()
+        found = np.flatnonzero(spoilers(split(calls).votes, np.arange(size), side)).tolist()
         assert found == ([] if plain.classes(calls)(name) else expected)
 
 

@@ -14,13 +14,18 @@ from tests.runs import call, make_review, make_sample
 BY_SAMPLE = "f_measure agreement accuracy adjudicated mfi robust_mfi robust_patterns chance"
 
 
-@given(st.lists(st.lists(st.integers(-6, 6).map(lambda n: n**3), max_size=12), min_size=1))
-def test_medians_and_spreads(groups):
-    measured = medians_and_spreads([np.array([group], np.float32) for group in groups])
-    for group, (median, spread) in zip(groups, measured.T, strict=True):
-        middle = np.median(group) if group else np.nan
-        deviation = np.median(np.abs(np.array(group) - middle)) if group else np.nan
-        assert [median, spread] == pytest.approx([middle, MAD_TO_SD * deviation], nan_ok=True)
+@given(st.lists(st.tuples(st.integers(0, 8), st.sampled_from("io-")), max_size=24))
+def test_medians_and_spreads(events):
+    """Each event is in, out or neither. The second channel mirrors the first, and has -0 for 0."""
+    first = np.array([n**3 / 512 for n, _ in events], np.float32)
+    channels, sides = [first, -(first - 1)], np.array([side for _, side in events], str)
+    measured = medians_and_spreads(channels, sides[None] == "i", sides[None] == "o")
+    for side, own in zip("io", measured, strict=True):
+        for values, (median, spread) in zip(channels, own[..., 0].T, strict=True):
+            group = values[sides == side]
+            middle = np.median(group) if len(group) else np.nan
+            deviation = np.median(np.abs(group - middle)) if len(group) else np.nan
+            assert [median, spread] == pytest.approx([middle, MAD_TO_SD * deviation], nan_ok=True)
 
 
 def plate(store, wells, settings):

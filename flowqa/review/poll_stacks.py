@@ -1,0 +1,149 @@
+"""Many polls as one array, so that numpy measures them together: one poll is too little work."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from flowqa.agreement.arrays import Ints
+from flowqa.agreement.consensus import Panel
+from flowqa.agreement.votes import Votes, stack
+from flowqa.core.bits import Mask
+from flowqa.core.model import Rule
+from flowqa.review import MatchedCall, PopulationVotes, Review, vote_patterns
+from flowqa.review.vote_patterns import StoredVotes
+
+_STACKED_VOTES = 2**17
+"""How many patterns times raters a stack holds, about. It bounds the memory."""
+
+
+@dataclass(frozen=True)
+class PollStack:
+    """Polls that have the same raters. Every array begins with `[poll]`."""
+
+    entries: Sequence[tuple[MatchedCall, ...]]
+    """Each poll's scored calls."""
+    places: Ints
+    """Where each poll is among the `Review.places` that were asked for."""
+    calls: Ints
+    """[poll, rater]: where each call is among the `Review.entries` that were asked for."""
+    votes: Votes
+    experts: Ints
+    """The columns of the panel."""
+
+    @property
+    def raters(self) -> list[str]:
+        return [entry.rater for entry in self.entries[0]]
+
+    @property
+    def keys(self) -> list[tuple[str, str]]:
+        """The ids of each poll's sample and population."""
+        return [(own[0].sample, own[0].population) for own in self.entries]
+
+
+class ScoredStack(NamedTuple):
+    """A stack with the fields of its polls' `ScoringReference`, whose votes it has."""
+
+    polls: PollStack
+    panel: Panel
+    reference: str | None
+
+
+class _Stored(NamedTuple):
+    entries: tuple[MatchedCall, ...]
+    place: int
+    calls: Sequence[int]
+    votes: StoredVotes
+    columns: Sequence[int]
+
+
+def poll_stacks(
+    review: Review, sample: str | None = None, population: str | None = None
+) -> Iterator[PollStack]:
+    """Every poll that has a scored call, in stacks and in no set order."""
+    review.need_calls()
+    alike = defaultdict[object, list[_Stored]](list)
+    for poll in _stored(review, sample, population):
+        # Padding to the longest then at most doubles the patterns.
+        size = 1 << (len(poll.votes.events) // 8).bit_length()
+        raters = tuple([entry.rater for entry in poll.entries])
+        kind = raters, size, poll.votes.raters, len(poll.votes.sums) // len(poll.votes.events)
+        alike[kind].append(poll)
+        if len(alike[kind]) * size * len(raters) > _STACKED_VOTES:
+            yield _stacked(review, alike.pop(kind))
+    yield from (_stacked(review, polls) for polls in alike.values())
+
+
+def with_standard(
+    review: Review, polls: PollStack, rule: Rule | None = None
+) -> Iterator[ScoredStack]:
+    """The stack with its standard under the run's rule or another. Decisions may split it."""
+    rule = rule or review.settings.rule
+    if rule != "adjudicated" or not review.contents.decisions:
+        yield ScoredStack(polls, *review.rule_for(polls.entries[0], rule)[:2])
+        return
+    alike, votes = defaultdict(list), polls.votes
+    for at, (key, entries) in enumerate(zip(polls.keys, polls.entries, strict=True)):
+        own = Votes(votes.inside[at], votes.seen[at], votes.events[at])
+        standard = review.standard(PopulationVotes(*key, entries, own, polls.experts), rule)
+        alike[standard.panel.reference, standard.reference].append((at, standard))
+    for members in alike.values():
+        chosen, (_, first) = [at for at, _ in members], members[0]
+        part = replace(
+            polls,
+            entries=[polls.entries[at] for at in chosen],
+            places=polls.places[chosen],
+            calls=polls.calls[chosen],
+            votes=stack([standard.votes for _, standard in members]),
+        )
+        yield ScoredStack(part, first.panel, first.reference)
+
+
+def _stored(review: Review, sample: str | None, population: str | None) -> Iterator[_Stored]:
+    end, latest = 0, None
+    for place, every in enumerate(review.by_place(sample, population)):
+        start, end = end, end + len(every)
+        if calls := [at for at, entry in enumerate(every, start) if entry.scored]:
+            first = every[0]
+            if first.sample != latest:
+                latest, of_sample = first.sample, vote_patterns.of_sample(review, first.sample)
+            group, votes = of_sample[first.population]
+            entries = every if len(calls) == len(every) else tuple(e for e in every if e.scored)
+            column = dict(zip(group, range(len(group)), strict=True))
+            yield _Stored(entries, place, calls, votes, [column[entry.ref] for entry in entries])
+
+
+def _stacked(review: Review, polls: Sequence[_Stored]) -> PollStack:
+    entries, places, calls, stored, columns = zip(*polls, strict=True)
+    votes = _unpack(stored, np.array(columns))
+    experts = review.panel_columns(entries[0])
+    return PollStack(entries, np.array(places), np.array(calls), votes, experts)
+
+
+def _unpack(each: Sequence[StoredVotes], columns: Ints) -> Votes:
+    """Stored votes of one width as a stack, padded with patterns that have no events.
+
+    `columns[poll]` says which of each one's columns to take, and in what order.
+    """
+    patterns, width = max(len(one.events) for one in each) // 8, each[0].raters
+
+    def joined(parts: list[bytes], size: int, fill: bytes = b"\0") -> bytes:
+        return b"".join([part.ljust(size, fill) for part in parts])
+
+    def flags(parts: list[bytes], fill: bytes) -> Mask:
+        packed = np.frombuffer(joined(parts, (patterns * width + 7) // 8, fill), np.uint8)
+        every = np.unpackbits(packed.reshape(len(each), -1), axis=1, count=patterns * width)
+        by_rater = every.view(np.bool_).reshape(len(each), patterns, width).mT
+        return by_rater[np.arange(len(each))[:, None], columns].mT
+
+    inside = flags([one.inside for one in each], b"\0")
+    partial = any(one.seen for one in each)
+    seen = flags([one.seen for one in each], b"\xff") if partial else np.ones_like(inside)
+    events = np.frombuffer(joined([one.events for one in each], 8 * patterns)).reshape(-1, patterns)
+    if not (channels := len(each[0].sums) // len(each[0].events)):
+        return Votes(inside, seen, events)
+    sums = np.frombuffer(joined([one.sums for one in each], 8 * patterns * channels))
+    sums = sums.reshape(-1, patterns, channels)
+    return Votes(inside, seen, events, sums[..., 0], sums[..., 1:])
