@@ -108,7 +108,8 @@ def medians_and_spreads(channels: Sequence[Values], inside: Mask, outside: Mask)
         some = channels[start : start + step]
         keys = np.empty((len(some), *sides.shape), np.uint32)
         for own, values in zip(keys, some, strict=True):
-            np.bitwise_or(values.view(np.uint32) & _VALUE_BITS, sides, out=own)
+            np.bitwise_and(values.view(np.uint32), _VALUE_BITS, out=own)
+            own |= sides
             own.sort()
             own &= _VALUE_BITS
         rows = np.arange(len(some) * ins.size).reshape(keys.shape[:-1]) * keys.shape[-1]

@@ -1,8 +1,11 @@
 """Many polls as one array, so that numpy measures them together: one poll is too little work."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +18,7 @@ from flowqa.core.model import Rule
 from flowqa.review import MatchedCall, PopulationVotes, Review, vote_patterns
 from flowqa.review.vote_patterns import StoredVotes
 
+_RATER = attrgetter("rater")
 _STACKED_VOTES = 2**17
 """How many patterns times raters a stack holds, about. It bounds the memory."""
 
@@ -37,7 +41,7 @@ class PollStack:
     def raters(self) -> list[str]:
         return [entry.rater for entry in self.entries[0]]
 
-    @property
+    @cached_property
     def keys(self) -> list[tuple[str, str]]:
         """The ids of each poll's sample and population."""
         return [(own[0].sample, own[0].population) for own in self.entries]
@@ -51,12 +55,20 @@ class ScoredStack(NamedTuple):
     reference: str | None
 
 
-class _Stored(NamedTuple):
-    entries: tuple[MatchedCall, ...]
-    place: int
-    calls: Sequence[int]
-    votes: StoredVotes
-    columns: Sequence[int]
+@dataclass
+class _Gathered:
+    """Polls on their way to a stack. `calls` and `columns` run on from poll to poll."""
+
+    entries: list[tuple[MatchedCall, ...]] = field(default_factory=list)
+    votes: list[StoredVotes] = field(default_factory=list)
+    places: list[int] = field(default_factory=list)
+    calls: list[int] = field(default_factory=list)
+    columns: list[int] = field(default_factory=list)
+
+    def stacked(self, review: Review) -> PollStack:
+        calls, columns = np.array([self.calls, self.columns]).reshape(2, len(self.places), -1)
+        votes, experts = _unpack(self.votes, columns), review.panel_columns(self.entries[0])
+        return PollStack(self.entries, np.array(self.places), calls, votes, experts)
 
 
 def poll_stacks(
@@ -64,16 +76,27 @@ def poll_stacks(
 ) -> Iterator[PollStack]:
     """Every poll that has a scored call, in stacks and in no set order."""
     review.need_calls()
-    alike = defaultdict[object, list[_Stored]](list)
-    for poll in _stored(review, sample, population):
+    alike, end, latest = defaultdict[object, _Gathered](_Gathered), 0, None
+    for place, every in enumerate(review.by_place(sample, population)):
+        start, end = end, end + len(every)
+        if not (calls := [at for at, entry in enumerate(every, start) if entry.scored]):
+            continue
+        if every[0].sample != latest:
+            stored = vote_patterns.of_sample(review, latest := every[0].sample)
+        group, votes = stored[every[0].population]
+        entries = every if len(calls) == len(every) else tuple(e for e in every if e.scored)
         # Padding to the longest then at most doubles the patterns.
-        size = 1 << (len(poll.votes.events) // 8).bit_length()
-        raters = tuple([entry.rater for entry in poll.entries])
-        kind = raters, size, poll.votes.raters, len(poll.votes.sums) // len(poll.votes.events)
-        alike[kind].append(poll)
-        if len(alike[kind]) * size * len(raters) > _STACKED_VOTES:
-            yield _stacked(review, alike.pop(kind))
-    yield from (_stacked(review, polls) for polls in alike.values())
+        size = 1 << (len(votes.events) // 8).bit_length()
+        kind = size, votes.raters, len(votes.sums) // len(votes.events), *map(_RATER, entries)
+        own = alike[kind]
+        own.entries.append(entries)
+        own.votes.append(votes)
+        own.places.append(place)
+        own.calls += calls
+        own.columns += [bisect_left(group, entry.ref) for entry in entries]
+        if size * len(own.calls) > _STACKED_VOTES:
+            yield alike.pop(kind).stacked(review)
+    yield from (own.stacked(review) for own in alike.values())
 
 
 def with_standard(
@@ -99,27 +122,6 @@ def with_standard(
             votes=stack([standard.votes for _, standard in members]),
         )
         yield ScoredStack(part, first.panel, first.reference)
-
-
-def _stored(review: Review, sample: str | None, population: str | None) -> Iterator[_Stored]:
-    end, latest = 0, None
-    for place, every in enumerate(review.by_place(sample, population)):
-        start, end = end, end + len(every)
-        if calls := [at for at, entry in enumerate(every, start) if entry.scored]:
-            first = every[0]
-            if first.sample != latest:
-                latest, of_sample = first.sample, vote_patterns.of_sample(review, first.sample)
-            group, votes = of_sample[first.population]
-            entries = every if len(calls) == len(every) else tuple(e for e in every if e.scored)
-            column = dict(zip(group, range(len(group)), strict=True))
-            yield _Stored(entries, place, calls, votes, [column[entry.ref] for entry in entries])
-
-
-def _stacked(review: Review, polls: Sequence[_Stored]) -> PollStack:
-    entries, places, calls, stored, columns = zip(*polls, strict=True)
-    votes = _unpack(stored, np.array(columns))
-    experts = review.panel_columns(entries[0])
-    return PollStack(entries, np.array(places), np.array(calls), votes, experts)
 
 
 def _unpack(each: Sequence[StoredVotes], columns: Ints) -> Votes:

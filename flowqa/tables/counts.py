@@ -5,36 +5,17 @@ import pandas as pd
 from flowqa.review import MatchedCall, Review
 from flowqa.review.matched_calls import misses_stored
 from flowqa.review.review import why_unscored
-from flowqa.tables.frames import CALL, frame
+from flowqa.tables.frames import CALL, attributes, frame, from_columns
 from flowqa.tables.table import table
 
 
 @table("Each rater's count and percent of parent, beside the count that their program stored.")
 def counts(review: Review) -> pd.DataFrame:
-    rows = (
-        (
-            e.sample,
-            e.population,
-            e.rater,
-            i.count,
-            e.percent,
-            i.stored_count,
-            i.parent_count,
-            _why(e),
-        )
-        for e in review.entries()
-        for i in (e.info,)
-    )
-    return frame(
-        review,
-        rows,
-        CALL,
-        count=int,
-        percent_of_parent=float,
-        stored_count=int,
-        parent_count=int,
-        why=str,
-    )
+    entries = review.entries()
+    fields = *CALL, "info.count", "percent", "info.stored_count", "info.parent_count"
+    columns = {"count": int, "percent_of_parent": float, "stored_count": int, "parent_count": int}
+    values = [*attributes(entries, *fields), list(map(_why, entries))]
+    return from_columns(review, values, CALL, columns | {"why": str})
 
 
 @table("Recomputed counts against stored ones, and the calls that are held back for differing.")

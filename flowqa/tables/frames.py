@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,12 @@ def from_columns(
         name: pd.array(np.asarray(found, float) if kind in (int, float) else found, _TYPES[kind])
         for (name, kind), found in zip(columns.items(), values[len(keys) :], strict=True)
     }
-    return pd.DataFrame(shown | rest | ids)
+    return pd.DataFrame(shown | rest | ids, copy=False)
+
+
+def attributes(items: Sequence[object], *names: str) -> list[list[Any]]:
+    """A column for each of the items' attributes that is named, such as "info.count"."""
+    return [list(map(attrgetter(name), items)) for name in names]
 
 
 def from_blocks(
@@ -69,7 +75,7 @@ def pair_frame(
 def extend(source: pd.DataFrame, keys: Sequence[str], /, **columns: Any) -> pd.DataFrame:
     """A frame with the rows and keys of `source`, and other columns."""
     ids = {f"{key}_id": source[f"{key}_id"] for key in keys}
-    return pd.DataFrame({key: source[key] for key in keys} | columns | ids)
+    return pd.DataFrame({key: source[key] for key in keys} | columns | ids, copy=False)
 
 
 def reasons(*cases: tuple[Any, Any]) -> pd.api.extensions.ExtensionArray:

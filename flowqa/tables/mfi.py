@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
+from itertools import starmap
 
 import numpy as np
 import pandas as pd
@@ -153,9 +154,11 @@ def _impossible(review: Review, polls: PollStack) -> str:
 def _means(review: Review, polls: PollStack) -> _Stack:
     assert polls.votes.sums is not None
     known = {sample: review.display(sample).channels for sample in dict(polls.keys)}
-    pairs = [(known[key[0]], review.channels(*key)) for key in polls.keys]
-    flags = {(every, own): [name in own for name in every] for every, own in set(pairs)}
-    used = np.array([flags[pair] for pair in pairs])
+    channels = list(starmap(review.channels, polls.keys))
+    flags = cache(lambda every, own: [name in own for name in every])
+    used = np.array(
+        [flags(known[s], own) for (s, _), own in zip(polls.keys, channels, strict=True)]
+    )
     votes = replace(polls.votes, sums=polls.votes.sums * used[:, None])
     classes, every = classify(votes, polls.experts), list(range(used.shape[1]))
     disputed = getattr(classes, disputed_class(review))
@@ -163,7 +166,6 @@ def _means(review: Review, polls: PollStack) -> _Stack:
         mean_side(votes, every, disputed, classes.reference_in, True),
         mean_side(votes, every, disputed, classes.reference_out, False),
     )
-    channels = [own for _, own in pairs]
     return _Stack(polls, channels, used, sides, _whys(review, polls, used, sides))
 
 
@@ -230,10 +232,8 @@ def _by_channel(
         codes[stack.used] = [
             channels.setdefault(name, len(channels)) for own in stack.channels for name in own
         ]
-        polls, raters = np.shape(stack.polls.calls)
-        rows = np.broadcast_to(
-            stack.used[:, None, None], (polls, len(forms), raters, codes.shape[1])
-        )
+        shape = len(codes), len(forms), len(stack.polls.raters), stack.used.shape[-1]
+        rows = np.broadcast_to(stack.used[:, None, None], shape)
         poll, form, rater, channel = np.nonzero(rows)
         place, call = stack.polls.places[poll], stack.polls.calls[poll, rater]
         positions.append(np.array([place, call, form, codes[poll, channel]]))

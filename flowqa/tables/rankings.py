@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from flowqa.agreement.arrays import Floats
+from flowqa.agreement.arrays import Floats, Ints
 from flowqa.agreement.ranks import MIN_RANKED, Correlation, correlate, rank
 from flowqa.review import Review
 from flowqa.review.review import NO_EVENTS
-from flowqa.tables.frames import CALL, PLACE, RaterGrid, extend, frame, reasons
+from flowqa.tables.frames import CALL, PLACE, RaterGrid, extend, from_columns, reasons
 from flowqa.tables.mfi import patterns
 from flowqa.tables.scores import scores
 from flowqa.tables.table import table
@@ -40,27 +40,27 @@ def correlations(
     found, distance, _ = _measures(review, sample, population)
     grid = RaterGrid(review, found)
     match, apart = -grid.spread("match_ratio"), grid.spread(distance)
-    experts = correlate_rows(match[:, grid.gaters], apart[:, grid.gaters])
-    everyone = experts if grid.gaters.all() else correlate_rows(match, apart)
-    places = zip(
-        grid.places["sample_id"].tolist(), grid.places["population_id"].tolist(), strict=True
-    )
-    rows = (
-        (
-            *place,
-            *_values(few),
-            *_values(many),
-            why_uncorrelated(few) if review.has_events else NO_EVENTS,
-        )
-        for place, few, many in zip(places, experts, everyone, strict=True)
+    experts, rows = _correlated(match[:, grid.gaters], apart[:, grid.gaters])
+    everyone, their_rows = (experts, rows) if grid.gaters.all() else _correlated(match, apart)
+    whys = [why_uncorrelated(one) if review.has_events else NO_EVENTS for one in experts]
+    values = (
+        *(grid.places[f"{key}_id"] for key in PLACE),
+        *_values(experts)[:, rows],
+        *_values(everyone)[:, their_rows],
+        np.array(whys, object)[rows],
     )
     kinds = {"spearman": float, "kendall": float, "n": int, "spearman_p": float, "kendall_p": float}
     both = kinds | {f"{name}_with_algorithms": kind for name, kind in kinds.items()}
-    return frame(review, rows, PLACE, **both, why=str)
+    return from_columns(review, values, PLACE, both | {"why": str})
 
 
-def correlate_rows(first: Floats, second: Floats) -> list[Correlation]:
-    return [correlate(x, y) for x, y in zip(first, second, strict=True)]
+def _correlated(first: Floats, second: Floats) -> tuple[list[Correlation], Ints]:
+    """The correlation of each distinct pair of rankings, and which of them each row has."""
+    ranks = np.nan_to_num(rank(np.where(np.isnan(first + second), np.nan, [first, second])))
+    which, _ = pd.factorize(np.array([row.tobytes() for row in np.hstack(list(ranks))], object))
+    return [
+        correlate(first[at], second[at]) for at in np.unique(which, return_index=True)[1]
+    ], which
 
 
 def why_uncorrelated(found: Correlation) -> str:
@@ -69,8 +69,9 @@ def why_uncorrelated(found: Correlation) -> str:
     return "All the experts tie in one of the rankings." if np.isnan(found.spearman) else ""
 
 
-def _values(found: Correlation) -> tuple[float, ...]:
-    return found.spearman, found.kendall, found.n, found.spearman_p, found.kendall_p
+def _values(each: list[Correlation]) -> Floats:
+    rows = [(one.spearman, one.kendall, one.n, one.spearman_p, one.kendall_p) for one in each]
+    return np.array(rows, np.float64).reshape(-1, 5).T
 
 
 def _measures(

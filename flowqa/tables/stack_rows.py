@@ -1,7 +1,6 @@
 """From what was measured of stacks of polls to a table's rows, in the run's order."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from flowqa.agreement.arrays import Floats, Ints
 from flowqa.core.bits import Mask
 from flowqa.review import Review
 from flowqa.review.review import why_unscored
-from flowqa.tables.frames import CALL, PLACE, from_columns
+from flowqa.tables.frames import CALL, PLACE, attributes, from_columns
 
 Texts = NDArray[np.object_]
 
@@ -38,7 +37,7 @@ def call_rows(
     entries = review.entries(sample, population)
     values, why, scored = _in_order(measured, len(names), len(entries))
     why[~scored] = [why_unscored(entries[at]) for at in np.flatnonzero(~scored)]
-    keys = [list(map(attrgetter(key), entries)) for key in CALL]
+    keys = attributes(entries, *CALL)
     columns: dict[str, type] = dict.fromkeys(names, float)
     return from_columns(review, [*keys, *values, why], CALL, columns | {"why": str})
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from flowqa.agreement.mfi import MAD_TO_SD, medians_and_spreads
 from flowqa.core.model import Settings
 from flowqa.output import catalog
+from flowqa.output.medians import medians
 from tests.runs import call, make_review, make_sample
 
 BY_SAMPLE = "f_measure agreement accuracy adjudicated mfi robust_mfi robust_patterns chance"
@@ -57,3 +58,14 @@ def test_a_plate_s_tables_are_its_wells_tables(store, settings):
     ):
         tables = catalog.get(name)(whole), pd.concat(map(catalog.get(name), alone))
         pd.testing.assert_frame_equal(*(one.groupby(keys)[sums].sum() for one in tables))
+
+
+def test_exported_medians_leave_out_missing_values(store):
+    values = np.array([[5, np.nan, 0], [1, 7, 0], [np.nan, np.nan, 0], [2, 4, 0], [9, 3, 0]])
+    masks = {"all": [1] * 5, "some": [1, 1, 1, 1, 0], "missing": [0, 0, 1, 0, 0], "none": [0] * 5}
+    calls = {"A": {"s": [call((name,), mask) for name, mask in masks.items()]}}
+    review = make_review(store, [make_sample(store, "s", values)], calls)
+    rows = medians(review, [("s", [("A", one) for one in review.calls("s", "A")])])
+    found = rows.groupby("population")["median"].agg(list)
+    assert (found["all"], found["some"]) == ([3.5, 4], [2, 5.5])
+    assert np.isnan([found["missing"], found["none"]]).all()
