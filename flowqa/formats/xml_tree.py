@@ -6,6 +6,7 @@ Helpers raise ValueError with a phrase that completes "this gate cannot be used 
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from lxml import etree
@@ -34,7 +35,8 @@ def attributes(element: Element | None) -> dict[str, str]:
     """An element's attributes by their names without namespace; none for a missing element."""
     if element is None:
         return {}
-    return {str(key).rpartition("}")[2]: str(value) for key, value in element.items()}
+    pairs: Any = element.items()  # lxml's stubs allow for bytes, which Python 3 never gets.
+    return {key.rpartition("}")[2]: value for key, value in pairs}
 
 
 def children(element: Element | None, *path: str) -> Iterator[Element]:

@@ -53,7 +53,7 @@ def read_gate(element: Element | None, axes: Axes, version: tuple[int, ...]) -> 
         shift = [number(given.get(key), 0.0) for key in ("adjustX", "adjustY")]
         readings: list[Gate] = []
         for chosen in islice(product(*map(axes.readings, names)), 9):
-            shape = _shape(element, dimensions, chosen, version)
+            shape = _shape(element, given, dimensions, chosen, version)
             for moved in _moves(shape, shift) if any(shift) else [shape]:
                 readings += edge_rules(moved, given.get("quadId", "-1") != "-1")
         return tuple(readings)
@@ -145,9 +145,14 @@ def _opened(axis: Axis, bounds: Bounds, top: type | UnionType) -> Bounds:
 
 
 def _shape(
-    element: Element, dimensions: list[Element], axes: tuple[Axis, ...], version: tuple[int, ...]
+    element: Element,
+    given: dict[str, str],
+    dimensions: list[Element],
+    axes: tuple[Axis, ...],
+    version: tuple[int, ...],
 ) -> Shape:
-    kind, given = tag(element), attributes(element)
+    """The gate on those axes. `given` has the element's attributes."""
+    kind = tag(element)
     inverted = given.get("eventsInside") == "0"
     unscaled = [axis.channel for axis in axes if axis.scale is None]
     # Without a scale, a curly quadrant's arms cannot be bent, and are taken as straight.

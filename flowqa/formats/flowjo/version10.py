@@ -34,6 +34,7 @@ from flowqa.formats.xml_tree import (
 
 _WEIGHTED = "FlowJo used weighted unmixing, and FlowQA has only ordinary least squares"
 _BOOLEANS = ("AndNode", "OrNode", "NotNode")
+_REPEATING = ("transforms:spilloverMatrix", "Transformations", "Graph")
 _KEPT = 16
 """How many matrices and sets of scales are kept for later samples to share."""
 
@@ -58,7 +59,7 @@ def read(document: Document, name: str) -> GateFile:
     matrices: dict[bytes, Matrix] = {}
     known_axes: dict[tuple[bytes, bytes, str, frozenset[str]], Axes] = {}
     entries = []
-    for sample in document.samples():
+    for sample in document.samples(_REPEATING):
         node = child(sample, "SampleNode")
         if node is None:
             continue
@@ -77,9 +78,9 @@ def read(document: Document, name: str) -> GateFile:
             known_axes.clear()
             matrices.clear()
         if key[0] not in matrices:
-            matrices[key[0]] = Matrix(matrix)
+            matrices[key[0]] = Matrix(document.filled(matrix))
         if key not in known_axes:
-            known_axes[key] = Axes(matrices[key[0]], scales, *key[2:])
+            known_axes[key] = Axes(matrices[key[0]], document.filled(scales), *key[2:])
         uri = attributes(child(sample, "DataSet")).get("uri", "")
         events = count(node.get("count")) or count(keywords.get("$TOT"))
         hint = SampleHint(uri, node.get("name", ""), keywords, events)
@@ -131,16 +132,16 @@ def _strategy(root: Element, axes: Axes, version: tuple[int, ...], file: str) ->
         for group in children(element, "Subpopulations"):
             for node in group:
                 kind, name = tag(node), node.get("name", "")
-                if kind == "ExternalPopNode" and not _gate_holder(node):
+                drawn = None if kind in _BOOLEANS else child(node, "Gate", "*")
+                if kind == "ExternalPopNode" and drawn is None:
                     # A plug-in's own node selects no events. The populations below it do.
                     descend(node, parent, f"{written}{name}/")
                     continue
                 if kind not in ("Population", "ExternalPopNode", *_BOOLEANS):
                     continue
-                gate = None if kind in _BOOLEANS else next(iter(_gate_holder(node)), None)
-                readings = read_gate(gate, axes, version)
+                readings = read_gate(drawn, axes, version)
                 stored = count(node.get("count"))
-                doubt = doubt_of(readings[0], gate)
+                doubt = doubt_of(readings[0], drawn)
                 if axes.weighted and any(axis.compensation for axis in axes_of(readings[0])):
                     doubt = _WEIGHTED
                     if stored is None:
@@ -157,10 +158,6 @@ def _strategy(root: Element, axes: Axes, version: tuple[int, ...], file: str) ->
         path, node = booleans.popitem()
         tree.nodes[path] = replace(tree.nodes[path], gate=_boolean(node, path, joined))
     return Strategy(tuple(tree.nodes.values()), axes.shown)
-
-
-def _gate_holder(population: Element) -> list[Element]:
-    return [gate for holder in children(population, "Gate") for gate in holder]
 
 
 def _boolean(node: Element, path: Names, joined: dict[str, list[Names]]) -> Gate:

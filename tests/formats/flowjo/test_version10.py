@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from flowqa.core.errors import InputError
 from flowqa.core.events import Channel, Events, Header, Spillover
 from flowqa.core.scales import Biex
 from flowqa.formats.gate_files import NotAGateFile, read_gate_file
@@ -237,3 +238,35 @@ def test_weighted_unmixing_is_named_unless_the_stored_count_bears_it_out():
     gates = [population(str(n), rectangle(("Comp-PE", 1)), count=n) for n in (1, 9, -1)]
     made = calls(workspace(*gates, spillover=spectra), [(9, 9, 9)], "XYZ").values()
     assert [(c.count, "weighted" in c.note) for c in made] == [(1, 0), (1, 1), (None, 1)]
+
+
+def plate(wells):
+    """A workspace of a sample for each number, which sets its matrix, scales and gate."""
+    samples = []
+    for well in wells:
+        spillover = matrix("AB", "AB", [(1, well % 19 / 50), (0, 1)], prefix="C-" if well else "É-")
+        graph = f'<Graph>\n<Axis name="{well % 2}"/>\n</Graph><Graph fast="1"/>'
+        written = workspace(
+            population("P", polygon([(1, 1), (90, well), (9, 99)], x="C-B"), count=well),
+            scales=scale("linear", minRange=0, maxRange=256 + well % 3),
+            spillover=spillover.replace("t:spilloverMatrix", "transforms:spilloverMatrix"),
+        ).replace("<Subpopulations>", graph + "<Subpopulations>")
+        written = written.replace("<Workspace ", '<Workspace xmlns:transforms="urn:t" ')
+        head, _, rest = written.partition("<SampleList>")
+        samples.append(rest.removesuffix("</SampleList></Workspace>"))
+    return f"{head}<SampleList>{''.join(samples)}</SampleList></Workspace>".encode()
+
+
+def test_samples_that_repeat_their_settings_read_as_each_does_alone():
+    wells = [3, 3, 0, 0, *range(45), 3, 0]
+    together = [entry.strategy for entry in read_gate_file(plate(wells)).entries]
+    assert together == [read_gate_file(plate([well])).entries[0].strategy for well in wells]
+    assert together[0].nodes[0].gate.axes[0].compensation
+
+
+@pytest.mark.parametrize("sound", [b"</Graph>", b"</Transformations>", b"<Axis ", b"</Gate>"])
+def test_damage_among_repeated_settings_is_reported_with_its_line(sound):
+    before, _, after = plate([1] * 4).rpartition(sound)
+    line = before.count(b"\n") + 1
+    with pytest.raises(InputError, match=f"is damaged.* line {line},"):
+        read_gate_file(before + b"<<" + sound + after)
