@@ -15,7 +15,7 @@ from flowqa.core.cache import cached
 from flowqa.core.history import person_id
 from flowqa.core.model import Names
 from flowqa.edits.next_round import frozen_name
-from flowqa.intake.populations.names import meaning, opposite, path_meaning
+from flowqa.intake.populations.names import bare_meaning, meaning, opposite, path_meaning
 from flowqa.intake.raters.similar_names import spelling_keys
 from flowqa.output import result_tables
 from flowqa.review import Review
@@ -233,7 +233,5 @@ def _paths(review: Review) -> dict[str, Counter[Names]]:
 def _keys(paths: Counter[Names], parent: str | None) -> Iterator[tuple[Hashable, int]]:
     """Each key by which a population with those paths can be recognised, with its weight."""
     for path, weight in paths.items():
-        *above, name = path_meaning(path)
-        yield (parent, name), weight
-        yield ("path", *above, name), weight
-        yield ("path", *(step for step in above if not step.cleaning), name), weight
+        for key in ((parent, meaning(path[-1])), path_meaning(path), bare_meaning(path)):
+            yield key, weight

@@ -10,7 +10,7 @@ from flowqa.core.model import Contents, Names, Settings
 from flowqa.core.phrasing import listed
 from flowqa.intake.choices import Notice
 from flowqa.intake.populations.align_hierarchies import Alignment, Group
-from flowqa.intake.populations.names import meaning, path_meaning
+from flowqa.intake.populations.names import bare_meaning, meaning, path_meaning
 from flowqa.intake.populations.trees import Member
 
 _REASON = "as in the earlier round"
@@ -60,9 +60,9 @@ def _keys(path: Names) -> tuple[Hashable, ...]:
 
     A number such as P4 gives none, since it differs from file to file.
     """
-    *above, name = meant = path_meaning(path)
-    bare = ("bare", *(step for step in above if not step.cleaning), name)
-    return () if name.generic else (path, meant, bare)
+    if meaning(path[-1]).generic:
+        return ()
+    return path, path_meaning(path), ("bare", bare_meaning(path))
 
 
 def with_criteria(settings: Settings) -> set[str]:

@@ -121,6 +121,12 @@ def path_meaning(path: tuple[str, ...]) -> tuple[Meaning, ...]:
     return tuple(map(meaning, path))
 
 
+def bare_meaning(path: tuple[str, ...]) -> tuple[Meaning, ...]:
+    """`path_meaning` without the cleaning steps above the population, such as Singlets."""
+    *above, name = path_meaning(path)
+    return *(step for step in above if not step.cleaning), name
+
+
 def _terms(text: str) -> set[tuple[str, str]]:
     """The words of a case-folded name, each with its sign, without filler words."""
     text = re.sub(r"^q\d+(-\d+)?\s*:", "", text).replace("_", " ")
