@@ -50,22 +50,22 @@ def read(places: Sequence[Place]) -> Iterator[Sets]:
     try:
         for path, wanted in by_file.items():
             with path.open("rb") as file:
+                # Reading these first keeps the file's buffer from jumping back for each call.
+                offsets = file.read(16 * max(wanted) + 24)
                 for position, parts in wanted.items():
-                    parts += _frames(file, position)
+                    parts += _frames(file, *struct.unpack_from("<3Q", offsets, 16 * position))
         for inside, assessed in frames:
             yield _expand(inside), _expand(assessed) if assessed else None
     except (OSError, OverflowError, ValueError, struct.error, zstandard.ZstdError) as error:
         raise damaged(WHAT) from error
 
 
-def _frames(file: BinaryIO, position: int) -> list[bytes]:
-    file.seek(16 * position)
-    start, middle, end = struct.unpack("<3Q", file.read(24))
+def _frames(file: BinaryIO, start: int, middle: int, end: int) -> list[bytes]:
     if not start < middle <= end <= start + limits.EVENTS_PER_FILE:
         raise ValueError
     file.seek(start)
     parts = [file.read(middle - start), file.read(end - middle)]
-    if sum(map(len, parts)) < end - start:
+    if len(parts[0]) + len(parts[1]) < end - start:
         raise ValueError
     return parts
 

@@ -17,6 +17,7 @@ from flowqa.store.files import Files
 
 CallRef = tuple[str, int]
 """A gating's id, and a call's position in it."""
+_INFO_BYTES = 700
 _NEAR_ROWS = 256
 _INSERT_ROWS = 1024
 """DuckDB holds a statement's blobs in memory, and fails past its limit."""
@@ -84,6 +85,18 @@ def pack(calls: Sequence[Call], files: Files) -> Packed:
     )
 
 
+def _infos(blob: bytes) -> tuple[CallInfo, ...]:
+    """The calls in a row of the database. Each step of an import and each revision reads them."""
+    infos: tuple[CallInfo, ...] | None = cache.get((CallInfo, blob))
+    if infos is None:
+        _keep_infos(blob, infos := codec.decode(blob, tuple[CallInfo, ...]))
+    return infos
+
+
+def _keep_infos(blob: bytes, infos: tuple[CallInfo, ...]) -> None:
+    cache.put((CallInfo, blob), infos, len(blob) + _INFO_BYTES * len(infos))
+
+
 def bitset_files(cursor: Cursor, ids: Iterable[str]) -> dict[str, str | None]:
     """Those of the gatings that are stored, each with the digest of its bitsets."""
     return dict(_select(cursor, "id, bitsets", ids))
@@ -121,7 +134,9 @@ class Calls:
         rows = []
         for key, given in gatings.items():
             packed = given if isinstance(given, Packed) else pack(given, self._files)
-            rows.append((key, codec.encode(packed.infos), packed.gates, packed.bitsets))
+            blob = codec.encode(packed.infos)
+            _keep_infos(blob, packed.infos)
+            rows.append((key, blob, packed.gates, packed.bitsets))
         self._files.note_held(gatings)
         self._files.flush(digest for *_, digest in rows if digest)
         with self._database.write() as cursor:
@@ -145,7 +160,7 @@ class Calls:
     def infos(self, ids: Iterable[str]) -> dict[str, tuple[CallInfo, ...]]:
         """Each stored gating's calls, in order."""
         blobs = self._column("calls", ids)
-        return {key: codec.decode(blob, tuple[CallInfo, ...]) for key, blob in blobs.items()}
+        return {key: _infos(blob) for key, blob in blobs.items()}
 
     def gates(self, refs: Sequence[CallRef]) -> list[Gate | None]:
         """Each call's gate. The rest of its gating's gates are not decoded."""

@@ -6,6 +6,7 @@ these verdicts between processes, and `damaged/` the contrary ones.
 """
 
 import hashlib
+import os
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -27,32 +28,31 @@ class Checksums:
     files: Path
     """The folder of files that are named by their SHA-256."""
 
-    def is_sound(self, digest: str, *, afresh: bool = False) -> bool:
+    def is_sound(self, path: Path, *, afresh: bool = False) -> bool:
         """Whether the file is there and whole. `afresh` hashes it whatever was found before.
 
         Raises `OSError` where the file is there and cannot be read.
         """
-        path = self.files / digest
-        state = _state(path)
+        digest, state = path.name, _state(path)
         if not afresh:
-            if _is_large(state) and _read(self._checked / digest) == _this_week(state):
-                return True
-            if _read(self._damaged / digest) == state:
+            if self._found_damaged(digest, state):
                 return False
-            if cache.get((self, digest)) == _this_week(state):
+            if cache.get((self.files, digest)) == _this_week(state):
+                return True
+            if _is_large(state) and _read(self._checked / digest) == _this_week(state):
                 return True
         if state != _MISSING and digest == _hash(path):
             self._note_sound(digest, state)
             return True
-        cache.discard([(self, digest)])
+        cache.discard([(self.files, digest)])
         with suppress(OSError):
             (self._checked / digest).unlink()
         _write(self._damaged / digest, state)
         return False
 
-    def note_written(self, digest: str) -> None:
+    def note_written(self, path: Path) -> None:
         """Trust a file whose bytes were hashed as they were written."""
-        self._note_sound(digest, _state(self.files / digest))
+        self._note_sound(path.name, _state(path))
 
     def damage_key(self) -> str:
         """Text that changes whenever a file is found damaged, and whenever such a file changes.
@@ -70,11 +70,15 @@ class Checksums:
             with suppress(OSError):
                 (folder / digest).unlink()
 
+    def _found_damaged(self, digest: str, state: str) -> bool:
+        """Whether any process has found the file damaged as it now stands."""
+        return os.access(self._damaged, os.F_OK) and _read(self._damaged / digest) == state
+
     def _note_sound(self, digest: str, state: str) -> None:
-        if _read(self._damaged / digest) == state:  # The disk gave other bytes only for a while.
+        if self._found_damaged(digest, state):  # The disk gave other bytes only for a while.
             _write(self._damaged / digest, "sound again")
         # For small files and read-only stores, which have no verdict on the disk.
-        cache.put((self, digest), _this_week(state), 300)
+        cache.put((self.files, digest), _this_week(state), 300)
         if _is_large(state):
             _write(self._checked / digest, _this_week(state))
 
@@ -119,4 +123,4 @@ def _read(verdict: Path) -> str:
 def _write(verdict: Path, text: str) -> None:
     with suppress(OSError):
         verdict.parent.mkdir(exist_ok=True)
-        verdict.write_text(text, "ascii")
+        verdict.write_bytes(text.encode())

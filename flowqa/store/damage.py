@@ -53,7 +53,7 @@ def among(
         progress(done / len(named), "Checking files")
         path = store.files.location(digest)
         try:
-            if store.files.checksums.is_sound(digest, afresh=True):
+            if store.files.checksums.is_sound(path, afresh=True):
                 continue
             fault = "damaged" if path.exists() else "missing"
         except OSError as error:

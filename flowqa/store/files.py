@@ -19,6 +19,7 @@ from flowqa.core.model import new_id
 from flowqa.store.checksums import Checksums
 from flowqa.store.holds import Holds
 
+_DIGEST = re.compile("[0-9a-f]{64}")
 _CHUNK = 2**20
 _FLUSHES_AT_ONCE = 8
 
@@ -44,7 +45,8 @@ def is_writable(path: Path) -> bool:
 @contextmanager
 def draft_in(folder: Path) -> Iterator[Path]:
     """A path to write to and then rename; nothing is left there if that fails."""
-    folder.mkdir(parents=True, exist_ok=True)
+    if not folder.is_dir():
+        folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"{new_id()}.draft"
     try:
         yield path
@@ -77,7 +79,7 @@ class Files:
         """
         path = self.location(digest)
         try:
-            if self.checksums.is_sound(digest):
+            if self.checksums.is_sound(path):
                 return path
         except OSError as error:
             raise StoreError(
@@ -88,7 +90,7 @@ class Files:
 
     def location(self, digest: str) -> Path:
         """Where the file belongs, whether or not it is there and sound."""
-        if not re.fullmatch("[0-9a-f]{64}", digest):
+        if not _DIGEST.fullmatch(digest):
             raise StoreError(f"{digest!r} does not name a stored file.")
         return self.folder / digest
 
@@ -134,18 +136,19 @@ class Files:
         """Put a draft in its place, unless the same bytes are there already."""
         target = self.location(digest)
         self.note_held([digest])
-        if target.exists() and filecmp.cmp(draft, target, shallow=False):
+        present = target.exists()
+        if present and filecmp.cmp(draft, target, shallow=False):
             target.touch()  # Unreferenced files are swept by age.
         else:
-            if target.exists():
-                self.checksums.is_sound(digest, afresh=True)  # So that caches learn of the damage.
+            if present:
+                self.checksums.is_sound(target, afresh=True)  # So that caches learn of the damage.
             try:
                 draft.replace(target)
             except PermissionError:
                 # Windows refuses where another worker has just stored the same bytes.
                 if not filecmp.cmp(draft, target, shallow=False):
                     raise
-        self.checksums.note_written(digest)
+        self.checksums.note_written(target)
         return digest
 
     def flush(self, digests: Iterable[str]) -> None:

@@ -21,7 +21,8 @@ class Holds:
 
     def add(self, hold: str, items: Iterable[str]) -> None:
         """Append to a hold, or start it. Several workers may do so at once."""
-        self.folder.mkdir(exist_ok=True)
+        if not self.folder.is_dir():
+            self.folder.mkdir(exist_ok=True)
         with (self.folder / hold).open("ab", buffering=0) as stream:
             stream.write("".join(f"{item}\n" for item in items).encode())
 
