@@ -1,5 +1,8 @@
 """The command that takes files in."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +69,21 @@ def import_(
     fields["kinds"] = dict.fromkeys(expert, "expert")
     if both := {name.casefold() for name in expert} & {name.casefold() for name in algorithm}:
         raise click.UsageError(f"{both.pop()} cannot be both --expert and --algorithm.")
-    actions.intake.import_files(paths, run, algorithm, mapping, fields, dry_run=dry_run)
+    with _seldom_collecting():
+        actions.intake.import_files(paths, run, algorithm, mapping, fields, dry_run=dry_run)
+
+
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """An import keeps nearly all that it makes, so searching that for garbage is wasted."""
+    usual = gc.get_threshold()
+    gc.set_threshold(1_000_000)
+    try:
+        yield
+    finally:
+        gc.freeze()  # With `unfreeze`, this marks all objects as old, so that no search is due.
+        gc.unfreeze()
+        gc.set_threshold(*usual)
 
 
 COMMANDS = [import_]

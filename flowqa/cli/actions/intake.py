@@ -1,5 +1,6 @@
 """The work of `flowqa import`."""
 
+import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ def import_files(
 ) -> None:
     """Import with those `fields` of `Choices`, and print what was taken in and what was not."""
     store, choices = Store(), with_mapping(Choices(**fields), algorithms, mapping)
+    store.database.linger = math.inf  # Each step would open it again.
     with progress_bar() as progress:
         plan = prepare(store, run, paths, choices, part(progress, 0.0, 0.8))
         click.get_current_context().call_on_close(lambda: discard(store, plan))

@@ -9,7 +9,6 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.csv as arrow
-from bs4.dammit import UnicodeDammit
 
 from flowqa.core import limits
 from flowqa.core.errors import InputError
@@ -54,6 +53,8 @@ def read_delimited(data: bytes, file: str) -> Grid:
 def _tidy(data: bytes, file: str) -> tuple[bytes, bool]:
     """The text as UTF-8 with a final line end, and whether the file had that line end itself."""
     if not data.isascii():
+        from bs4.dammit import UnicodeDammit  # Slow to load, and seldom needed.
+
         data = (
             UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
         ).encode()
