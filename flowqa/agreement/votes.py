@@ -4,9 +4,10 @@ Every measure of agreement is a sum over events of something that depends only o
 so a few hundred patterns stand in for millions of events, for any panel drawn from the raters.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import groupby, islice
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,9 @@ Columns = Sequence[int] | Ints
 # Each byte of a bitset, with its eight events moved to a byte each.
 _SPREAD = np.unpackbits(np.arange(256, dtype=np.uint8)).view(np.uint64)
 _SPREAD_TO_BIT = [_SPREAD << np.uint64(shift) for shift in range(8)]
+_EVENTS_AT_ONCE = 2**19
+_POPULATIONS_AT_ONCE = 16
+"""Each has a count for the patterns of all the others, so the work grows with the square."""
 
 
 @dataclass(frozen=True)
@@ -105,8 +109,13 @@ def partition(
     `inside` and `assessed` have a bitset for each rater, where None means all events. Only events
     that are disputed or unassessed are unpacked, so agreement costs little.
     """
-    partial = {i: seen for i, seen in enumerate(assessed or ()) if seen is not None}
-    everything = bits.full(events)
+    return _partition(inside, bits.full(events), assessed or ())
+
+
+def _partition(
+    inside: Sequence[Bits], everything: Bits, assessed: Sequence[Bits | None]
+) -> Partition:
+    partial = {i: seen for i, seen in enumerate(assessed) if seen is not None}
     all_in = reduce(np.bitwise_and, inside, everything)
     nobody_in = ~reduce(np.bitwise_or, inside, ~everything)
     all_out = reduce(np.bitwise_and, partial.values(), nobody_in)
@@ -121,8 +130,46 @@ def partition(
     pattern += 2
     counts = np.bincount(pattern, minlength=len(called)).astype(np.float64)
     counts[1] = bits.count(all_in)
-    counts[0] = events - counts[1] - len(rows)
+    counts[0] = bits.count(everything) - counts[1] - len(rows)
     return Partition(Votes(called, saw, counts), all_out, all_in, rows, pattern)
+
+
+def partition_each(
+    populations: Iterable[Sequence[tuple[Bits, Bits | None]]], events: int
+) -> Iterator[Partition]:
+    """`partition` for each of a sample's populations, given its calls' inside and assessed events.
+
+    A well has too few events to be worth a numpy call, so its populations are laid end to end.
+    """
+    most = min(max(1, _EVENTS_AT_ONCE // (events + 1)), _POPULATIONS_AT_ONCE)
+    for _, alike in groupby(populations, lambda calls: [sets[1] is None for sets in calls]):
+        while some := list(islice(alike, most)):
+            inside, assessed = [], []
+            for of_rater in zip(*some, strict=True):
+                called, seen = zip(*of_rater, strict=True)
+                inside.append(np.concatenate(called))
+                assessed.append(None if seen[0] is None else np.concatenate(seen))
+            everything = np.tile(bits.full(events), len(some))
+            yield from _apart(_partition(inside, everything, assessed), len(some), events)
+
+
+def _apart(joined: Partition, parts: int, events: int) -> Iterator[Partition]:
+    """The partitions of populations that were laid end to end, each with only its own patterns."""
+    all_out, all_in = joined.all_out.reshape(parts, -1), joined.all_in.reshape(parts, -1)
+    firsts = 8 * all_in.shape[1] * np.arange(parts + 1)
+    ends = joined.rows.searchsorted(firsts)
+    part, width = np.arange(parts).repeat(ends[1:] - ends[:-1]), len(joined.votes.events)
+    rows, cell = joined.rows - firsts[part], part * width + joined.pattern
+    counts = np.bincount(cell, minlength=parts * width).reshape(parts, width).astype(np.float64)
+    counts[:, 1] = [bits.count(own) for own in all_in]
+    counts[:, 0] = events - counts.sum(axis=1)
+    kept = counts > 0
+    kept[:, :2] = True
+    pattern = (kept.cumsum(axis=1) - 1).take(cell)
+    for at, own in enumerate(kept):
+        votes = Votes(joined.votes.inside[own], joined.votes.seen[own], counts[at][own])
+        span = slice(ends[at], ends[at + 1])
+        yield Partition(votes, all_out[at], all_in[at], rows[span], pattern[span])
 
 
 def tally(
@@ -177,7 +224,8 @@ def _distinct(keys: NDArray[np.uint8]) -> tuple[NDArray[np.uint8], Ints]:
         present = np.bincount(numbers) > 0
         distinct = present.nonzero()[0].astype(numbers.dtype)
         return distinct.view(np.uint8).reshape(-1, width), (present.cumsum() - 1)[numbers]
-    words = np.pad(keys, ((0, 0), (0, -width % 8))).view(np.uint64)
+    words = np.zeros((len(keys), (width + 7) // 8), np.uint64)
+    words.view(np.uint8)[:, :width] = keys
     order = np.lexsort(words.T) if width > 8 else np.argsort(words[:, 0])
     ordered = words[order]
     first = np.ones(len(keys), np.bool_)

@@ -39,8 +39,8 @@ def full(events: int) -> Bits:
 
 def rows(bits: Bits) -> NDArray[np.intp]:
     """The row numbers of the events in the set, in time set by its size, not the sample's."""
-    used = np.flatnonzero(bits != 0)
-    set_bits = np.flatnonzero(np.unpackbits(bits[used]).view(np.bool_))
+    [used] = (bits != 0).nonzero()
+    [set_bits] = np.unpackbits(bits[used]).view(np.bool_).nonzero()
     return used[set_bits >> 3] * 8 + (set_bits & 7)
 
 

@@ -154,7 +154,7 @@ class PlugInParameter(Struct, frozen=True):
     """The path of a file with the values as little-endian float32, if the CSV file was sent."""
 
 
-class Strategy(Struct, frozen=True):
+class Strategy(Struct, frozen=True, cache_hash=True):
     """A hierarchy of gates, whatever program drew them."""
 
     nodes: tuple[Node, ...]

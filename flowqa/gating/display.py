@@ -53,19 +53,31 @@ def choose_display(header: Header, strategies: Iterable[Strategy] = ()) -> Displ
 
     A channel that nobody gates gets the file's own matrix, and a scale that suits its keywords.
     """
+    preferences = []
+    for strategy in strategies:
+        gated = Counter([axis for node in strategy.nodes for axis in axes_of(node.gate)])
+        preferences.append((*(axis for axis, _ in gated.most_common()), *strategy.axes))
+    looks = tuple(_look(header, number + 1) for number in range(len(header.channels)))
+    return _display(header, looks, tuple(preferences))
+
+
+@cached(key=lambda header, *rest: (header.channels, header.spillover, header.matrix_fault, *rest))
+def _display(
+    header: Header, looks: tuple[str, ...], preferences: tuple[tuple[Axis, ...], ...]
+) -> Display:
+    """The display, given each strategy's axes with the most used first. Wells mostly share it."""
     sample = binder(header)
     used: dict[str, list[Axis]] = {name: [] for name in header.names}
-    for strategy in strategies:
-        gated = [axis for node in strategy.nodes for axis in axes_of(node.gate)]
+    for preferred in preferences:
         own: dict[str, Axis] = {}
-        for axis in [*(a for a, _ in Counter(gated).most_common()), *strategy.axes]:
+        for axis in preferred:
             with suppress(Unavailable):
                 if not (axis.ratio or axis.seconds_or_ticks):
                     own.setdefault(sample.axis(axis).channel, sample.axis(axis))
         for name, axis in own.items():
             used[name].append(axis)
     axes = []
-    for number, channel in enumerate(header.channels, 1):
+    for channel, look in zip(header.channels, looks, strict=True):
         axis = Axis(channel.name)
         if as_gated := used[channel.name]:
             axis = replace(axis, compensation=_commonest([a.compensation for a in as_gated]))
@@ -73,9 +85,7 @@ def choose_display(header: Header, strategies: Iterable[Strategy] = ()) -> Displ
             with suppress(Unavailable):
                 axis = sample.axis(Axis(channel.name, compensation="file"))
         scales = [(s, a.factor) for a in as_gated if (s := _as_axis(a.scale, channel))]
-        scale, factor = (
-            _commonest(scales) if scales else (_default_scale(channel, _look(header, number)), 1.0)
-        )
+        scale, factor = _commonest(scales) if scales else (_default_scale(channel, look), 1.0)
         axes.append(replace(axis, scale=scale, factor=factor))
     return Display(tuple(axes))
 
@@ -108,7 +118,6 @@ def _look(header: Header, number: int) -> str:
     return "log" if shown.lower().startswith("log") else ""
 
 
-@cached
 def _default_scale(channel: Channel, look: str) -> Scale:
     top = min(max(channel.range, 1e-3), 1e15)
     if channel.decades:

@@ -56,8 +56,9 @@ def evaluate_all(strategies: Sequence[Strategy], sample: Columns) -> Iterator[li
 def _calls(strategy: Strategy, sample: Columns, known: dict[Gate, Bits]) -> list[Call]:
     done: dict[Names, Call] = {(): Call((), len(sample), None, bits.full(len(sample)))}
     added = plug_ins.PlugIns(strategy, sample)
+    ordinary = partial(_call, known)
     for node in _in_order(strategy):
-        done[node.path] = added.call(node, done, partial(_call, known=known))
+        done[node.path] = added.call(node, done, ordinary)
     circular = "Not available: it depends on itself."
     return [
         added.reported(node.path, done[node.path])
@@ -90,7 +91,7 @@ def _in_order(strategy: Strategy) -> Iterator[Node]:
             stack += waiting.pop(node.path, ())
 
 
-def _call(node: Node, sample: Columns, done: dict[Names, Call], known: dict[Gate, Bits]) -> Call:
+def _call(known: dict[Gate, Bits], node: Node, sample: Columns, done: dict[Names, Call]) -> Call:
     """Evaluate one node. `done` has the calls so far, and `known` the gates already tested."""
     gate, stored = node.gate, node.stored_count
     members = count = parent_count = None

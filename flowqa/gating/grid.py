@@ -81,7 +81,7 @@ def cells(values: Values, grid_axis: GridAxis) -> Cells:
         for block in _blocks(len(values)):
             keys = values[block].astype(np.float32, copy=False).view(np.uint32) >> _DROPPED_BITS
             table.take(keys, out=cell[block], mode="wrap")
-    split = np.flatnonzero(cell == _SPLIT)
+    [split] = (cell == _SPLIT).nonzero()
     cell[split] = _search(edges, values[split])
     return cell
 
@@ -103,7 +103,7 @@ def _blocks(size: int) -> Iterator[slice]:
 
 
 def _search(edges: Floats, values: Values) -> Cells:
-    return np.searchsorted(edges, np.fmax(values, -np.inf), "right").astype(np.uint16)
+    return edges.searchsorted(np.fmax(values, -np.inf), "right").astype(np.uint16)
 
 
 @cached

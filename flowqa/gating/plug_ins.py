@@ -61,6 +61,8 @@ class PlugIns:
 
     def call(self, node: Node, done: Done, evaluate: Callable[[Node, Columns, Done], Call]) -> Call:
         """The node's call as the gates below it see it. `evaluate` makes an ordinary gate's."""
+        if not self._parameters:
+            return evaluate(node, self._sample, done)
         used = [axis.channel for axis in axes_of(node.gate) if axis.channel in self._parameters]
         if skipped := self._skipped.keys() & references_of(node.gate):
             cause = f'it needs "{"/".join(min(skipped))}", which could not be evaluated'
@@ -86,7 +88,7 @@ class PlugIns:
         """The call to keep for the population at `path`, given what `call` returned for it."""
         if path in self._skipped:
             return self._skipped[path][0]
-        steps = [path[:depth] for depth in range(1, len(path)) if path[:depth] in self._skipped]
+        steps = sorted(step for step in self._skipped if step == path[: len(step)])
         if not steps or call.count is None:
             return call
         note = (

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, product
+from itertools import accumulate, chain, product
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ _UNSURE = 2
 _CELLS_AT_ONCE = 2**20
 
 Group = tuple[Any, ...]
-"""Up to eight polygons, or eight ellipses, that share their axes and grid."""
+"""Up to eight polygons, or eight ellipses, that share their axes, grid and units."""
 
 
 def contains(gate: Shape, sample: Columns, rows: Subset) -> Mask:
@@ -69,7 +69,8 @@ def on_grids(gates: Iterable[Gate], sample: Columns) -> dict[Gate, Bits]:
     alike = defaultdict(list)
     for gate in dict.fromkeys(gates):
         if isinstance(gate, Polygon | Ellipsoid) and gate.grid:
-            alike[type(gate), gate.axes, gate.grid, gate.rounding].append(gate)
+            scaled = isinstance(gate, Ellipsoid) or gate.scaled
+            alike[type(gate), gate.axes, gate.grid, gate.rounding, scaled].append(gate)
     groups = [tuple(same[at : at + 8]) for same in alike.values() for at in range(0, len(same), 8)]
     passing: dict[Gate, Bits] = {}
     for group, table in _tables(groups):
@@ -80,6 +81,7 @@ def on_grids(gates: Iterable[Gate], sample: Columns) -> dict[Gate, Bits]:
     return passing
 
 
+@cached(key=lambda gate: (gate.axes, gate.grid, gate.rounding))
 def grid_axes_of(gate: Polygon | Ellipsoid) -> tuple[grid.GridAxis, ...]:
     """The grid on which a gate's program counts events, along each of the gate's axes."""
     assert gate.grid
@@ -165,14 +167,14 @@ def _polygon_tables(groups: Sequence[Sequence[Polygon]], side: int) -> grid.Code
     """The tables of several groups, filled together since numpy's cost per call would dominate."""
     gates = [gate for group in groups for gate in group]
     sizes = [len(gate.vertices) for gate in gates]
-    points = np.array([vertex for gate in gates for vertex in gate.vertices], np.float64)
+    vertices = chain.from_iterable(gate.vertices for gate in gates)
+    points = np.fromiter(chain.from_iterable(vertices), np.float64).reshape(-1, 2)
     kinds: dict[tuple[grid.GridAxis, bool], int] = {}
     kind = [
-        [kinds.setdefault((along, gate.scaled), len(kinds)) for along in grid_axes]
-        for group, grid_axes in ((group, grid_axes_of(group[0])) for group in groups)
-        for gate in group
+        [kinds.setdefault((along, first.scaled), len(kinds)) for along in grid_axes_of(first)]
+        for first, *_ in groups
     ]
-    kind_of_value = np.repeat(kind, sizes, axis=0)
+    kind_of_value = np.array(kind).repeat(list(map(len, groups)), axis=0).repeat(sizes, axis=0)
     for (along, scaled), number in kinds.items():
         chosen = kind_of_value == number
         on_scale = points[chosen] if scaled else along.scale.apply(points[chosen])
@@ -217,9 +219,10 @@ def _ellipse_table(gates: tuple[Ellipsoid, ...]) -> grid.Codes:
 
 def _pile_up(table: grid.Codes, axes: Sequence[Axis], side: int) -> None:
     """Give the cells below an axis's clamp the answer of the cell in which their events pile up."""
-    square = table.reshape(side, side)
-    for axis, lines in zip(axes, (square.T, square), strict=True):
-        if floor := int(min(max(axis.clamp[0] or 0, 0), 1) * (side - 1)):
+    for index, axis in enumerate(axes):
+        if low := axis.clamp[0]:
+            lines = table.reshape(side, side).swapaxes(0, 1 - index)
+            floor = int(min(max(low, 0), 1) * (side - 1))
             lines[:floor] = lines[floor]
 
 

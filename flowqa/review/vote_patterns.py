@@ -13,10 +13,12 @@ import numpy as np
 
 from flowqa.agreement.arrays import Floats
 from flowqa.agreement.sums import sum_values
-from flowqa.agreement.votes import Partition, Votes, partition
+from flowqa.agreement.votes import Partition, Votes, partition_each
 from flowqa.core.bits import Mask
 from flowqa.core.cache import cached
+from flowqa.core.display import Display
 from flowqa.core.errors import Damaged
+from flowqa.core.events import Events
 from flowqa.core.model import Sample
 from flowqa.formats.fcs.reader import read_events
 from flowqa.gating.display import display_values, top_of_scatter
@@ -85,17 +87,19 @@ def warm(review: RunCalls, progress: Progress = silent) -> None:
     groups = {sample.id: _groups(review, sample.id) for sample in review.samples}
     keys = {sample: _key(review, sample, own) for sample, own in groups.items() if own}
     missing = [sample for sample, key in keys.items() if not review.cache.has(*key)]
-    tasks = _tasks(review, missing)
+    tasks = _tasks(review, {sample: groups[sample] for sample in missing})
     seconds = sum(task.seconds for task in tasks)
-    for _ in parallel.imap(_prepare, tasks, progress, "Comparing raters", seconds=seconds):
-        pass
+    events = [task.sample.events or 0 for task in tasks]
+    text = "Comparing raters"
+    list(parallel.imap_in_step(_prepare, tasks, events, progress, text, seconds=seconds))
 
 
 @cached(key=lambda review, sample: (review.key, sample))
 def of_sample(review: RunCalls, sample: str) -> dict[str, tuple[CallGroup, StoredVotes]]:
     """A sample's vote patterns by population, each with the calls that are its columns."""
     groups = _groups(review, sample)
-    data = review.cache.get(*_key(review, sample, groups)) or _build(*_tasks(review, [sample]))
+    if not (data := review.cache.get(*_key(review, sample, groups))):
+        [data] = parallel.in_step(_build, _tasks(review, {sample: groups}))
     decoded = msgspec.msgpack.decode(data, type=list[StoredVotes])
     stored = dict(zip(sorted(set(groups.values())), decoded, strict=True))
     return {population: (group, stored[group]) for population, group in groups.items()}
@@ -123,8 +127,7 @@ def _key(review: RunCalls, sample: str, groups: dict[str, CallGroup]) -> tuple[s
     return f"votes {stored.id}", digest_of(msgspec.msgpack.encode(inputs))
 
 
-def _tasks(review: RunCalls, samples: Sequence[str]) -> list[TallyTask]:
-    groups = {sample: _groups(review, sample) for sample in samples}
+def _tasks(review: RunCalls, groups: dict[str, dict[str, CallGroup]]) -> list[TallyTask]:
     refs = [ref for own in groups.values() for group in own.values() for ref in group]
     places = dict(zip(refs, review.store.calls.places(refs), strict=True))
     tasks = []
@@ -136,20 +139,25 @@ def _tasks(review: RunCalls, samples: Sequence[str]) -> list[TallyTask]:
     return tasks
 
 
-def _build(task: TallyTask) -> bytes:
+def _build(task: TallyTask) -> parallel.Steps[bytes]:
     """Tally each group, and keep the result in the cache.
 
     Where the events' file is damaged there are no sums, and nothing is kept. Scores need none.
     """
-    events = task.sample.events or 0
-    splits, sets = [], bitsets.read([place for places in task.calls for place in places])
-    for places in task.calls:
-        inside, assessed = zip(*islice(sets, len(places)), strict=True)
-        splits.append(partition(inside, events, assessed))
-    try:
-        summed, whole = _sums(task, splits), True
-    except Damaged:
-        summed, whole = [np.empty(0)] * len(splits), False
+    sets = bitsets.read([place for places in task.calls for place in places])
+    groups = (list(islice(sets, len(places))) for places in task.calls)
+    splits = list(partition_each(groups, task.sample.events or 0))
+    yield
+    summed, whole = [np.empty(0)] * len(splits), True
+    sample = task.sample
+    if sample.file and sample.display and splits:
+        try:
+            events = read_events(task.files.path(sample.file), sample.dataset, sample.name)
+            yield
+            summed = _sums(events, sample.display, splits)
+        except Damaged:
+            whole = False
+    yield
     stored = [
         StoredVotes(
             split.votes.inside.shape[1],
@@ -166,24 +174,20 @@ def _build(task: TallyTask) -> bytes:
     return data
 
 
-def _prepare(task: TallyTask) -> None:
+def _prepare(task: TallyTask) -> parallel.Steps[None]:
     """`_build` without its result, which a worker would otherwise send back."""
-    _build(task)
+    yield from _build(task)
 
 
-def _sums(task: TallyTask, splits: Sequence[Partition]) -> list[Floats]:
+def _sums(events: Events, display: Display, splits: Sequence[Partition]) -> list[Floats]:
     """For each pattern, its on-scale events and the sums of their display values."""
-    display = task.sample.display
-    if task.sample.file is None or display is None or not splits:
-        return [np.empty(0)] * len(splits)
-    events = read_events(task.files.path(task.sample.file), task.sample.dataset, task.sample.name)
     width = len(display.channels) + 1
 
     def values(rows: slice) -> Floats:
         block = events.take(rows)
-        table = np.empty((len(block), width))
-        table[:, 0], table[:, 1:] = 1, display_values(display, block, display.channels)
-        table[top_of_scatter(block).nonzero()] = 0
+        table = np.empty((width, len(block)))
+        table[0], table[1:] = 1, display_values(display, block, display.channels).T
+        table[:, top_of_scatter(block).nonzero()[0]] = 0
         return table
 
     return sum_values(splits, len(events), width, values)

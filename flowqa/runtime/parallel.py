@@ -10,10 +10,11 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
+from itertools import chain
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, TypeVar
 
@@ -28,6 +29,8 @@ WORKERS_VARIABLE = config.variable("workers")
 MOST_DEFAULT_WORKERS = 8  # Each worker holds a sample in memory.
 SHORT_JOB_SECONDS = 2.0
 """A worker takes about a second to load its libraries, so two finish less work no sooner."""
+_EVENTS_TOGETHER = 2**16
+_MOST_TOGETHER = 16
 _NICENESS = 5
 """Workers get about a third of the share of a core that others get, and all of an idle one."""
 _WORKER_SETTINGS = {
@@ -38,6 +41,8 @@ _WORKER_SETTINGS = {
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+Steps = Generator[None, None, Result]
+"""A task's work as a generator, which yields between its steps and returns the result."""
 _Submit = Callable[[Any], Future[Any]]
 
 
@@ -54,10 +59,55 @@ def imap(
     `seconds` is a rough estimate of the whole job on one core. A short job is done in this process,
     unless the user has set a number of workers or a cluster.
     """
+    return _reported(_results(function, tasks, seconds), len(tasks), progress, text)
+
+
+def imap_in_step(
+    function: Callable[[Task], Steps[Result]],
+    tasks: Sequence[Task],
+    events: Sequence[int],
+    progress: Progress,
+    text: str,
+    *,
+    seconds: float,
+) -> Iterator[Result]:
+    """`imap` for tasks on samples with those numbers of `events`. Small ones go to `in_step`."""
+    batches: list[list[Task]] = []
+    room = 0
+    for task, size in zip(tasks, events, strict=True):
+        if size > room or not batches or len(batches[-1]) == _MOST_TOGETHER:
+            batches.append([])
+            room = _EVENTS_TOGETHER
+        batches[-1].append(task)
+        room -= size
+    results = _results(partial(in_step, function), batches, seconds)
+    return _reported(chain.from_iterable(results), len(tasks), progress, text)
+
+
+def in_step(function: Callable[[Task], Steps[Result]], tasks: Sequence[Task]) -> list[Result]:
+    """Each task's result. All take their first step, then all their second, and so on.
+
+    A step on a small sample is so short that most of its time goes on fetching its code into the
+    processor's caches, unless the same step has just run.
+    """
+    running, results = dict(enumerate(map(function, tasks))), {}
+    while running:
+        for at, steps in list(running.items()):
+            try:
+                next(steps)
+            except StopIteration as end:
+                results[at] = end.value
+                del running[at]
+    return [results[at] for at in range(len(tasks))]
+
+
+def _reported(
+    results: Iterator[Result], total: int, progress: Progress, text: str
+) -> Iterator[Result]:
     progress(0.0, text)
-    for done, result in enumerate(_results(function, tasks, seconds), 1):
+    for done, result in enumerate(results, 1):
         yield result
-        progress(done / len(tasks), f"{text} ({done} of {len(tasks)})")
+        progress(done / total, f"{text} ({done} of {total})")
 
 
 def workers() -> int:

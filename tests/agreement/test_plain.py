@@ -17,7 +17,7 @@ from flowqa.agreement.flowcap import f_measure
 from flowqa.agreement.mfi import chance_band, distance
 from flowqa.agreement.ranks import correlate, rank
 from flowqa.agreement.scores import score
-from flowqa.agreement.votes import partition
+from flowqa.agreement.votes import partition, partition_each
 from flowqa.core import bits
 from tests import plain
 
@@ -46,6 +46,28 @@ def test_patterns_are_the_distinct_columns(seed, raters, events):
     chosen = np.random.default_rng(seed).random(len(patterns)) < 0.5
     wanted = [chosen[patterns.index(column)] for column in columns]
     assert found.bits(chosen).tolist() == bits.pack(np.array(wanted, bool)).tolist()
+
+
+@given(plain.SEEDS, st.sampled_from([1, 3, 9, 20]), st.integers(0, 70))
+def test_populations_partitioned_together_have_their_own_patterns(seed, raters, events):
+    rng = np.random.default_rng(seed)
+    sizes = [raters] * 20 + [raters + 1, raters]
+    panels = [plain.random_calls(rng, size, events) for size in sizes]
+    # Without gaps, neighbours are alike and so are taken together.
+    panels[:18] = [[[bool(x) for x in call] for call in calls] for calls in panels[:18]]
+    panels.append(panels[-1])
+    sets = [
+        [tuple(None if m is None else bits.pack(m) for m in plain.masks(call)) for call in calls]
+        for calls in panels
+    ]
+    for calls, found in zip(panels, partition_each(sets, events), strict=True):
+        votes, columns = found.votes, list(zip(*calls, strict=True))
+        patterns = [tuple(row) for row in np.where(votes.seen, votes.inside, None)]
+        assert Counter(dict(zip(patterns, votes.events, strict=True))) == Counter(columns)
+        assert votes.events[2:].all()
+        for at, pattern in enumerate(patterns):
+            rows = bits.rows(found.bits(np.arange(len(patterns)) == at))
+            assert rows.tolist() == [row for row, own in enumerate(columns) if own == pattern]
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 4, 6, 10, 11, 70])

@@ -15,7 +15,7 @@ def test_each_pattern_has_the_sums_of_its_events(events):
         truth = random.random(events) < share
         panels.append(truth ^ (random.random((4, events)) < 0.02 * (0 < share < 1)))
     splits = [partition([bits.pack(call) for call in calls], events) for calls in panels]
-    found = sum_values(splits, events, 3, lambda rows: values.T[rows])
+    found = sum_values(splits, events, 3, lambda rows: values[:, rows])
     for calls, split, sums in zip(panels, splits, found, strict=True):
         expected = [
             values[:, (row == calls.T).all(axis=1)].sum(axis=1) for row in split.votes.inside

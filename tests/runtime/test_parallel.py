@@ -53,3 +53,20 @@ def test_a_bad_worker_count_is_named(monkeypatch):
 def test_workers_give_way_to_the_process_that_started_them(monkeypatch):
     monkeypatch.setenv("FLOWQA_WORKERS", "2")
     assert min(parallel.imap(os.nice, [0, 0])) > os.nice(0)
+
+
+def counting(number):
+    for _ in range(number % 4):
+        yield
+    return number
+
+
+@pytest.mark.parametrize("workers", ["1", "2"])
+def test_tasks_in_step_end_in_order_and_are_counted_singly(monkeypatch, workers):
+    monkeypatch.setenv("FLOWQA_WORKERS", workers)
+    events, texts = [0] * 20 + [5_000, 10**6, 10**6] * 7, []
+    results = parallel.imap_in_step(
+        counting, range(41), events, lambda _, text: texts.append(text), "Counting", seconds=9
+    )
+    assert list(results) == list(range(41))
+    assert texts[1:] == [f"Counting ({done} of 41)" for done in range(1, 42)]

@@ -83,7 +83,10 @@ def gate(
     waiting: dict[str, Packed] = {}
     done: dict[object, object] = {}
     seconds = sum(task.seconds for task in tasks)
-    results = parallel.imap(gate_sample.run, tasks, progress, "Gating samples", seconds=seconds)
+    events = [task.sample.events or 0 for task in tasks]
+    results = parallel.imap_in_step(
+        gate_sample.run, tasks, events, progress, "Gating samples", seconds=seconds
+    )
     for (outcomes, gatings, display), task in zip(results, tasks, strict=True):
         waiting |= gatings
         done |= {(task.sample, j, first): o for j, o in zip(task.jobs, outcomes, strict=True)}

@@ -21,6 +21,7 @@ from flowqa.gating.engine import Columns, evaluate_all
 from flowqa.intake.choices import Notice
 from flowqa.intake.read.parse_file import EventSource, Gated, Labelling
 from flowqa.intake.samples.exported_rows import match_rows
+from flowqa.runtime.parallel import Steps
 from flowqa.store.calls import Packed, pack
 from flowqa.store.files import Files, digest_of
 
@@ -82,11 +83,12 @@ class GatingOutcome:
     """Why none of the gates could be evaluated, if so."""
 
 
-def run(task: GatingTask) -> tuple[list[GatingOutcome], dict[str, Packed], Display | None]:
+def run(task: GatingTask) -> Steps[tuple[list[GatingOutcome], dict[str, Packed], Display | None]]:
     """Give each job's outcome, the gatings by id, and the sample's display if one was wanted."""
     sample = Opened(task.files, task.sample, task.first_event)
     sample.expect(work for job in task.jobs for work in job)
     outcomes, gatings = [], {}
+    yield
     for job in task.jobs:
         calls: dict[Names, Call] = {}
         for work in job:
@@ -100,12 +102,14 @@ def run(task: GatingTask) -> tuple[list[GatingOutcome], dict[str, Packed], Displ
                 calls |= {call.path: call for call in made}
             except InputError as error:
                 sample.notices.append(Notice("failed", work.file, str(error)))
+        yield
         gating = None
         if calls:
             packed = pack(list(calls.values()), task.files)
             gatings[gating := gating_id(packed)] = packed
         outcomes.append(GatingOutcome(gating, tuple(sample.notices), sample.unfit))
         sample.notices, sample.unfit = [], ""
+        yield
     display = None
     if task.shown is not None:
         display = choose_display(sample.columns(task.sample).events.header, task.shown)
