@@ -140,6 +140,18 @@ def test_a_limit_that_finds_no_gate_is_named_and_can_be_paired(store, files, tmp
     assert {CD4, IFNG} <= gated and len(gated) == len(flowqa.open_run("Round 2").populations)
 
 
+def test_a_choice_can_name_a_carried_population_as_the_lead_called_it(store, files, tmp_path):
+    first_round(files)
+    flowqa.import_files(files.workspaces[0], "Round 1", population_names={"Lymphocytes": "Cells"})
+    flowqa.new_run("Round 2", "Round 1")
+    renamed = tmp_path / "B.wsp"
+    renamed.write_text(files.workspaces[1].read_text().replace('"Lymphocytes"', '"Mine"'))
+    sent = [*files.fcs, files.workspaces[0], renamed]
+    flowqa.import_files(sent, "Round 2", populations={("B", "Mine"): "Cells"})
+    counts = flowqa.table("Round 2", "counts", population="Cells")
+    assert set(counts["rater"]) == {"A", "B"}
+
+
 def test_the_button_starts_a_round_and_every_page_opens_before_any_work(store, files):
     first_round(files)
     flowqa.configure("Round 1", reference="B")

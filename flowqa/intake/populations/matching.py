@@ -50,7 +50,7 @@ def match(store: Store, contents: Contents, choices: Choices) -> Matching:
     Paths that already have one keep it, unless `choices` moves them, their parents or their inputs.
     """
     matcher = _PopulationMatcher(store, contents)
-    matcher.carry_over()
+    matcher.carry_over()  # First, so that a choice can name a population as the lead knows it.
     matcher.recall()
     matcher.choose(choices)
     matcher.carry_over()  # Again, for what lies below a population that was paired just now.
