@@ -1,8 +1,7 @@
 """The command that takes files in."""
 
 import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -69,21 +68,10 @@ def import_(
     fields["kinds"] = dict.fromkeys(expert, "expert")
     if both := {name.casefold() for name in expert} & {name.casefold() for name in algorithm}:
         raise click.UsageError(f"{both.pop()} cannot be both --expert and --algorithm.")
-    with _seldom_collecting():
-        actions.intake.import_files(paths, run, algorithm, mapping, fields, dry_run=dry_run)
-
-
-@contextmanager
-def _seldom_collecting() -> Iterator[None]:
-    """An import keeps nearly all that it makes, so searching that for garbage is wasted."""
-    usual = gc.get_threshold()
-    gc.set_threshold(1_000_000)
-    try:
-        yield
-    finally:
-        gc.freeze()  # With `unfreeze`, this marks all objects as old, so that no search is due.
-        gc.unfreeze()
-        gc.set_threshold(*usual)
+    # An import keeps nearly all that it makes, so most searches of that for garbage are wasted.
+    click.get_current_context().call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
+    gc.set_threshold(10_000)
+    actions.intake.import_files(paths, run, algorithm, mapping, fields, dry_run=dry_run)
 
 
 COMMANDS = [import_]

@@ -8,7 +8,6 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -75,19 +74,29 @@ class Overlaps:
 
     def __init__(self, calls: Calls, infos: Mapping[str, Sequence[CallInfo]]) -> None:
         self._calls, self._infos = calls, infos
-        self._sketches = cache(self._read)
-        self._joined = cache(self._join)
-        self.between = cache(self._between)
+        # Not `functools.cache` of methods, whose cycle would keep the arrays past their use.
+        self._sketches: dict[str, dict[Names, _Sketch]] = {}
+        self._joined: dict[tuple[Member, Sequence[str]], tuple[Words, int, Words | None]] = {}
+        self._overlaps: dict[tuple[Member, Member], Overlap | None] = {}
 
     def sketch(self, member: Member, sample: str) -> _Sketch:
         """The member's events on the sample of that name, thinned to a fixed size."""
-        return self._sketches(member.tree.gatings[sample])[member.path]
+        if (gating := member.tree.gatings[sample]) not in self._sketches:
+            self._sketches[gating] = self._read(gating)
+        return self._sketches[gating][member.path]
+
+    def between(self, a: Member, b: Member) -> Overlap | None:
+        """None where the two have no events in common to compare on."""
+        if (a, b) not in self._overlaps:
+            self._overlaps[a, b] = self._between(a, b)
+        return self._overlaps[a, b]
 
     def _between(self, a: Member, b: Member) -> Overlap | None:
-        """None where the two have no events in common to compare on."""
         if not (samples := _some(frozenset(a.with_events & b.with_events))):
             return None
-        (x, size_a, seen_a), (y, size_b, seen_b) = (self._joined(m, samples) for m in (a, b))
+        for member in (m for m in (a, b) if (m, samples) not in self._joined):
+            self._joined[member, samples] = self._join(member, samples)
+        (x, size_a, seen_a), (y, size_b, seen_b) = (self._joined[m, samples] for m in (a, b))
         size_a = size_a if seen_b is None else _count(x & seen_b)
         size_b = size_b if seen_a is None else _count(y & seen_a)
         return Overlap(_count(x & y), (size_a, size_b))
@@ -127,11 +136,16 @@ class OverlapIndex:
             samples: np.array([member.size for member in members])
             for samples, members in self._by_samples.items()
         }
-        self._stacked = cache(self._stack)
-        self.most_like = cache(self._most_like)
+        self._stacked: dict[tuple[frozenset[str], str], tuple[Words, ...]] = {}
+        self._ranked: dict[Member, list[Member]] = {}
+
+    def most_like(self, member: Member) -> list[Member]:
+        """The best first: by events where the two have samples in common, else by their counts."""
+        if member not in self._ranked:
+            self._ranked[member] = self._most_like(member)
+        return self._ranked[member]
 
     def _most_like(self, member: Member) -> list[Member]:
-        """The best first: by events where the two have samples in common, else by their counts."""
         ranked: list[tuple[float, Member]] = []
         for samples, others in self._by_samples.items():
             if shared := _some(samples & member.with_events):
@@ -149,10 +163,12 @@ class OverlapIndex:
         both, total = np.zeros((2, len(self._by_samples[samples])))
         for sample in shared:
             own = self._overlaps.sketch(member, sample)
-            inside, sizes, assessed_shares = self._stacked(samples, sample)
+            if (samples, sample) not in self._stacked:
+                self._stacked[samples, sample] = self._stack(samples, sample)
+            inside, sizes, assessed_shares = self._stacked[samples, sample]
             total += sizes * own.assessed_share + own.size * assessed_shares
             if own.size:
-                words = np.flatnonzero(own.inside)
+                [words] = (own.inside != 0).nonzero()
                 words = words[:: len(words) * len(shared) // _PROBES + 1]
                 hits = np.bitwise_count(inside[words] & own.inside[words, None]).sum(axis=0)
                 both += hits * (own.size / _count(own.inside[words]))
@@ -172,7 +188,7 @@ def _thinned(events: Bits) -> NDArray[np.uint64]:
 
 
 def _count(words: NDArray[np.uint64]) -> int:
-    return int(np.bitwise_count(words).sum())
+    return int(np.add.reduce(np.bitwise_count(words), dtype=np.uint32))
 
 
 @cached
