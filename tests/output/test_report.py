@@ -7,6 +7,9 @@ import pytest
 from lxml import html
 
 import flowqa
+from flowqa.api.runs import publish
+from flowqa.core import bits
+from flowqa.edits import adjudication
 
 NAMES = {letter: f"Gater{letter}{letter}" for letter in "ABCDEF"}
 NAMES["A"] = '=1+1<script>alert("GaterAA")</script>'
@@ -84,6 +87,16 @@ def test_hidden_names_are_in_neither_report_nor_workbook(rounds, study, tmp_path
         assert [f"Gater{x}{x}" for x in "ABCDEF" if f"Gater{x}{x}" in text] == named
     assert "Round 2" in page and "B.wsp" not in page
     assert ("checked by ….wsp" in page and "Gate as … does" in page) == bool(named)
+
+
+def test_a_report_without_names_tells_of_a_lasso(rounds, tmp_path):
+    review = flowqa.open_run(rounds)
+    place = review.samples[0].id, review.populations[0].id
+    rows, who = bits.rows(review.disputed(*place))[:7], {"author": "GaterBB", "comment": "debris"}
+    change = adjudication.rule_on(review.store, review, "exclude", *place, rows, **who)
+    publish(review.store, review, change)
+    text = report(rounds, tmp_path, anonymise=True).text_content()
+    assert "Put 7 disputed events out of" in text and "Gater" not in text.replace("Gaters", "")
 
 
 def test_the_workbook_holds_the_tables_and_no_formula(rounds, tmp_path):

@@ -52,8 +52,9 @@ class DisguisedCalls(Calls):
     def disguise(self, submission: Submission, key: str) -> Submission:
         """The submission under the run's names, with `key` as its id."""
         listed = (self._infos[gating] for gating in submission.gatings.values())
-        own = [path for path, _ in submission.matches] + [i.path for each in listed for i in each]
-        paths = self._paths(own, dict(submission.matches))
+        matched = dict(submission.matches)
+        own = dict.fromkeys([*matched, *(info.path for each in listed for info in each)])
+        paths = self._paths(own, matched)
         gatings = {}
         for sample, stored in submission.gatings.items():
             # Ids stay, and so caches still serve, unless two submissions read one gating otherwise.
@@ -73,11 +74,13 @@ class DisguisedCalls(Calls):
         )
 
     def infos(self, ids: Iterable[str]) -> dict[str, tuple[CallInfo, ...]]:
-        sources = {key: self._sources[key] for key in ids}
-        return {
-            key: tuple(replace(i, path=paths[i.path], note=_note(i)) for i in self._infos[stored])
-            for key, (stored, paths) in sources.items()
-        }
+        disguised = {}
+        for key in ids:
+            # What the lead lassoed or redrew is in no submission, and names no population.
+            stored, paths = self._sources.get(key, (key, {}))
+            infos = self._infos[stored] if paths else self._calls.infos([stored])[stored]
+            disguised[key] = tuple([_info(info, paths) for info in infos])
+        return disguised
 
     def gates(self, refs: Sequence[CallRef]) -> list[Gate | None]:
         # A gate that the lead redrew is in no submission, and names no population.
@@ -102,8 +105,9 @@ class DisguisedCalls(Calls):
         return paths
 
 
-def _note(info: CallInfo) -> str:
-    return info.note and (_NOT_EVALUATED if info.count is None else _HAS_NOTE)
+def _info(info: CallInfo, paths: Mapping[Names, Names]) -> CallInfo:
+    note = info.note and (_NOT_EVALUATED if info.count is None else _HAS_NOTE)
+    return replace(info, path=paths.get(info.path, ("Gate",)), note=note)
 
 
 def _gate(gate: Gate, paths: Mapping[Names, Names]) -> Gate:
