@@ -50,6 +50,11 @@ class Votes:
         inside, seen = self.inside[..., raters], self.seen[..., raters]
         return Votes(inside, seen, self.events, self.on_scale, self.sums)
 
+    def at(self, position: int) -> "Votes":
+        """One of stacked votes, with its padding."""
+        fields: list[Any] = [one if one is None else one[position] for one in vars(self).values()]
+        return Votes(*fields)
+
     def seen_by(self, raters: Columns) -> Mask:
         """The patterns that all those raters assessed."""
         return np.asarray(self.seen[..., raters].all(axis=-1))

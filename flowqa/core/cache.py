@@ -49,7 +49,10 @@ _lock = RLock()  # Guards changes to `_entries` and `_total`. Reading needs no l
 def cached(function: Function, /) -> Function: ...
 @overload
 def cached(
-    *, key: Callable[..., Hashable] | None = None, grows: bool = False
+    *,
+    key: Callable[..., Hashable] | None = None,
+    grows: bool = False,
+    size: Callable[[Any], int] | None = None,
 ) -> Callable[[Function], Function]: ...
 def cached(
     function: Callable[..., Any] | None = None,
@@ -57,6 +60,7 @@ def cached(
     *,
     key: Callable[..., Hashable] | None = None,
     grows: bool = False,
+    size: Callable[[Any], int] | None = None,
 ) -> Any:
     """Keep a function's results. Threads that want the same result wait for the first to make it.
 
@@ -68,16 +72,19 @@ def cached(
     grows
         Whether a result fills up after it is returned, as an object with `cached_property` does.
         It is then measured again at its 1st, 2nd, 4th, 8th... reuse.
+    size
+        Gives a result's bytes, in place of `size_of`. That takes milliseconds for a run's many
+        small objects, and counts those that they share many times over.
     """
     if function is None:
-        return partial(cached, key=key, grows=grows)
+        return partial(cached, key=key, grows=grows, size=size)
 
     @wraps(function)
     def lookup(*args: Any, **keywords: Any) -> Any:
         name = (function, key(*args, **keywords)) if key else (function, args, *keywords.items())
         entry = _entries.get(name)
         if entry is None:
-            return _make_once(name, partial(function, *args, **keywords))
+            return _make_once(name, partial(function, *args, **keywords), size)
         entry.last_used = next(_clock)
         if grows:
             entry.uses += 1
@@ -181,13 +188,13 @@ def _parts(item: object) -> tuple[Sequence[Any], float]:
     return some, len(parts) / len(some)
 
 
-def _make_once(key: Hashable, make: Callable[[], Any]) -> Any:
+def _make_once(key: Hashable, make: Callable[[], Any], size: Callable[[Any], int] | None) -> Any:
     with _being_made.setdefault(key, Lock()):
         try:
             if entry := _entries.get(key):
                 return entry.value
             value = make()
-            put(key, value)
+            put(key, value, size(value) if size else None)
             return value
         finally:
             _being_made.pop(key, None)

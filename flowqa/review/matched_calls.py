@@ -1,5 +1,6 @@
 """Which stored call stands for each rater, sample and population of a revision."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
@@ -13,6 +14,7 @@ from flowqa.store.readers import StoreReader
 HOLD_SHARE = 0.01
 HOLD_EVENTS = 2
 """A recomputed count that misses the stored one by more than both is probably an import error."""
+_CALL_BYTES = 450
 
 
 class MatchedCall(Struct, frozen=True, gc=False):
@@ -31,16 +33,13 @@ class MatchedCall(Struct, frozen=True, gc=False):
     count_mismatch: bool
     """Whether its count misses the stored one, and the lead has not accepted that. Such a call is
     held back from consensus, scores and verdicts."""
+    scored: bool
+    """Whether the call says which events it holds, and is not held back."""
 
     @property
     def key(self) -> tuple[str, Names]:
         """What identifies the call in `Settings.accepted`: its gating, and the rater's own path."""
         return self.ref[0], self.info.path
-
-    @property
-    def scored(self) -> bool:
-        """Whether the call says which events it holds, and is not held back."""
-        return self.info.has_bits and not self.count_mismatch
 
     @property
     def percent(self) -> float | None:
@@ -64,6 +63,11 @@ class CallIndex:
         for key in self.entries:
             self.by_sample.setdefault(key[0], []).append(key)
 
+    @property
+    def nbytes(self) -> int:
+        """About how much memory it holds."""
+        return _CALL_BYTES * sum(map(len, self._infos.values()))
+
     def calls(self, gating: str) -> dict[Names, CallInfo]:
         """All the calls of one stored gating, matched or not, by the rater's own path."""
         if gating not in self._paths:
@@ -71,7 +75,7 @@ class CallIndex:
         return self._paths[gating]
 
 
-@cached(key=lambda key, *_: key, grows=True)
+@cached(key=lambda key, *_: key, size=lambda calls: calls.nbytes)
 def index(key: str, store: StoreReader, contents: Contents) -> CallIndex:
     """The index of a revision's calls, shared by all reviews that have that `Review.key`."""
     return CallIndex(store, contents)
@@ -102,30 +106,33 @@ def _place(
     order = {rater.id: at for at, rater in enumerate(contents.raters)}
     accepted = contents.settings.accepted
     populations = {population.id: at for at, population in enumerate(contents.populations)}
-    placed: dict[tuple[str, str], dict[tuple[str, int], MatchedCall]] = {}
+    placed = defaultdict[tuple[str, str], dict[tuple[str, int], MatchedCall]](dict)
     known = [submission for submission in submissions if submission.rater in order]
     for submission in sorted(known, key=lambda s: (order[s.rater], s.repeat)):
         rater, repeat = submission.rater, submission.repeat
         # Work that was set aside may name a population that the run no longer has.
         matches = {path: id_ for path, id_ in submission.matches if id_ in populations}
-        places = {path: (match, _ancestors(path, matches)) for path, match in matches.items()}
+        who, layout, matched = (rater, repeat), None, []
         for sample, gating in submission.gatings.items():
-            gated = _channels(tuple((info.path, info.channels) for info in infos[gating]))
-            for position, info in enumerate(infos[gating]):
-                if info.path in places:
-                    population, above = places[info.path]
-                    held = misses_stored(info) and (gating, info.path) not in accepted
-                    placed.setdefault((sample, population), {})[rater, repeat] = MatchedCall(
-                        sample,
-                        population,
-                        rater,
-                        repeat,
-                        (gating, position),
-                        info,
-                        above,
-                        gated[position],
-                        held,
-                    )
+            own = infos[gating]
+            # A rater's samples nearly always have the same gates.
+            if layout != (latest := [(info.path, info.channels) for info in own]):
+                layout, matched = latest, _matched(latest, matches)
+            for position, population, above, channels in matched:
+                info = own[position]
+                held = misses_stored(info) and (gating, info.path) not in accepted
+                placed[sample, population][who] = MatchedCall(
+                    sample,
+                    population,
+                    rater,
+                    repeat,
+                    (gating, position),
+                    info,
+                    above,
+                    channels,
+                    held,
+                    info.has_bits and not held,
+                )
     samples = {sample.id: at for at, sample in enumerate(contents.samples)}
     keys = [key for key in placed if key[0] in samples]
     keys.sort(key=lambda key: (samples[key[0]], populations[key[1]]))
@@ -156,11 +163,20 @@ def _ancestors(path: Names, matches: Mapping[Names, str]) -> tuple[str, ...]:
     return tuple(matches[names] for names in above if names in matches)
 
 
-@cached
-def _channels(calls: tuple[tuple[Names, tuple[str, ...]], ...]) -> list[tuple[str, ...]]:
-    """Each call's channels and its ancestors'. A rater's samples nearly always share them."""
+def _matched(
+    calls: Sequence[tuple[Names, tuple[str, ...]]], matches: Mapping[Names, str]
+) -> list[tuple[int, str, tuple[str, ...], tuple[str, ...]]]:
+    """Given each call's path and own channels: the position, population, ancestors and channels of
+    those that are matched."""
     own = dict(calls)
+
+    def channels(path: Names) -> tuple[str, ...]:
+        return tuple(
+            [name for depth in range(len(path)) for name in own.get(path[: depth + 1], ())]
+        )
+
     return [
-        tuple(name for depth in range(len(path)) for name in own.get(path[: depth + 1], ()))
-        for path, _ in calls
+        (position, matches[path], _ancestors(path, matches), channels(path))
+        for position, (path, _) in enumerate(calls)
+        if path in matches
     ]

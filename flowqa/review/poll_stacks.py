@@ -1,6 +1,5 @@
 """Many polls as one array, so that numpy measures them together: one poll is too little work."""
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,10 +12,9 @@ import numpy as np
 from flowqa.agreement.arrays import Ints
 from flowqa.agreement.consensus import Panel
 from flowqa.agreement.votes import Votes, stack
-from flowqa.core.bits import Mask
 from flowqa.core.model import Rule
 from flowqa.review import MatchedCall, PopulationVotes, Review, vote_patterns
-from flowqa.review.vote_patterns import StoredVotes
+from flowqa.review.vote_patterns import StoredVotes, unpack
 
 _RATER = attrgetter("rater")
 _STACKED_VOTES = 2**17
@@ -67,7 +65,7 @@ class _Gathered:
 
     def stacked(self, review: Review) -> PollStack:
         calls, columns = np.array([self.calls, self.columns]).reshape(2, len(self.places), -1)
-        votes, experts = _unpack(self.votes, columns), review.panel_columns(self.entries[0])
+        votes, experts = unpack(self.votes, columns), review.panel_columns(self.entries[0])
         return PollStack(self.entries, np.array(self.places), calls, votes, experts)
 
 
@@ -83,7 +81,8 @@ def poll_stacks(
             continue
         if every[0].sample != latest:
             stored = vote_patterns.of_sample(review, latest := every[0].sample)
-        group, votes = stored[every[0].population]
+        poll = stored[every[0].population]
+        votes = poll.votes
         entries = every if len(calls) == len(every) else tuple(e for e in every if e.scored)
         # Padding to the longest then at most doubles the patterns.
         size = 1 << (len(votes.events) // 8).bit_length()
@@ -93,7 +92,7 @@ def poll_stacks(
         own.votes.append(votes)
         own.places.append(place)
         own.calls += calls
-        own.columns += [bisect_left(group, entry.ref) for entry in entries]
+        own.columns += poll.columns
         if size * len(own.calls) > _STACKED_VOTES:
             yield alike.pop(kind).stacked(review)
     yield from (own.stacked(review) for own in alike.values())
@@ -107,10 +106,11 @@ def with_standard(
     if rule != "adjudicated" or not review.contents.decisions:
         yield ScoredStack(polls, *review.rule_for(polls.entries[0], rule)[:2])
         return
-    alike, votes = defaultdict(list), polls.votes
+    alike, votes = defaultdict(list), replace(polls.votes, on_scale=None, sums=None)
     for at, (key, entries) in enumerate(zip(polls.keys, polls.entries, strict=True)):
-        own = Votes(votes.inside[at], votes.seen[at], votes.events[at])
-        standard = review.standard(PopulationVotes(*key, entries, own, polls.experts), rule)
+        standard = review.standard(
+            PopulationVotes(*key, entries, votes.at(at), polls.experts), rule
+        )
         alike[standard.panel.reference, standard.reference].append((at, standard))
     for members in alike.values():
         chosen, (_, first) = [at for at, _ in members], members[0]
@@ -122,30 +122,3 @@ def with_standard(
             votes=stack([standard.votes for _, standard in members]),
         )
         yield ScoredStack(part, first.panel, first.reference)
-
-
-def _unpack(each: Sequence[StoredVotes], columns: Ints) -> Votes:
-    """Stored votes of one width as a stack, padded with patterns that have no events.
-
-    `columns[poll]` says which of each one's columns to take, and in what order.
-    """
-    patterns, width = max(len(one.events) for one in each) // 8, each[0].raters
-
-    def joined(parts: list[bytes], size: int, fill: bytes = b"\0") -> bytes:
-        return b"".join([part.ljust(size, fill) for part in parts])
-
-    def flags(parts: list[bytes], fill: bytes) -> Mask:
-        packed = np.frombuffer(joined(parts, (patterns * width + 7) // 8, fill), np.uint8)
-        every = np.unpackbits(packed.reshape(len(each), -1), axis=1, count=patterns * width)
-        by_rater = every.view(np.bool_).reshape(len(each), patterns, width).mT
-        return by_rater[np.arange(len(each))[:, None], columns].mT
-
-    inside = flags([one.inside for one in each], b"\0")
-    partial = any(one.seen for one in each)
-    seen = flags([one.seen for one in each], b"\xff") if partial else np.ones_like(inside)
-    events = np.frombuffer(joined([one.events for one in each], 8 * patterns)).reshape(-1, patterns)
-    if not (channels := len(each[0].sums) // len(each[0].events)):
-        return Votes(inside, seen, events)
-    sums = np.frombuffer(joined([one.sums for one in each], 8 * patterns * channels))
-    sums = sums.reshape(-1, patterns, channels)
-    return Votes(inside, seen, events, sums[..., 0], sums[..., 1:])

@@ -45,9 +45,8 @@ class Review(RunCalls):
         """
         sample, population = self._ids(sample, population)
         entries = self._scored(sample, population)
-        group, stored = vote_patterns.of_sample(self, sample)[population]
-        column = {ref: at for at, ref in enumerate(group)}
-        votes = stored.votes([column[entry.ref] for entry in entries])
+        stored = vote_patterns.of_sample(self, sample)[population]
+        votes = vote_patterns.unpack([stored.votes], np.array([stored.columns])).at(0)
         return PopulationVotes(sample, population, entries, votes, self.panel_columns(entries))
 
     def event_sets(self, sample: str, population: str) -> EventSets:

@@ -50,6 +50,11 @@ class RunCalls(RunLookup):
     def _index(self) -> CallIndex:
         return index(self.key, self.store, self.graded)
 
+    @property
+    def nbytes(self) -> int:
+        """About how much memory its calls hold, without their bitsets."""
+        return self._index.nbytes
+
     def entries(
         self, sample: str | None = None, population: str | None = None
     ) -> list[MatchedCall]:

@@ -4,14 +4,15 @@ An entry is keyed by the calls and the display alone, so a change of panel, rule
 relevant channels reads no events.
 """
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 import msgspec
 import numpy as np
 
-from flowqa.agreement.arrays import Floats
+from flowqa.agreement.arrays import Floats, Ints
 from flowqa.agreement.sums import sum_values
 from flowqa.agreement.votes import Partition, Votes, partition_each
 from flowqa.core.bits import Mask
@@ -48,19 +49,43 @@ class StoredVotes(msgspec.Struct, frozen=True, array_like=True):
     events: bytes
     sums: bytes
 
-    def votes(self, columns: Sequence[int]) -> Votes:
-        """The votes with those columns, in that order."""
-        events = np.frombuffer(self.events)
-        inside = self._flags(self.inside, len(events), columns)
-        seen = self._flags(self.seen, len(events), columns) if self.seen else inside | True
-        if not self.sums:
-            return Votes(inside, seen, events)
-        sums = np.frombuffer(self.sums).reshape(len(events), -1)
-        return Votes(inside, seen, events, sums[:, 0], sums[:, 1:])
 
-    def _flags(self, packed: bytes, patterns: int, columns: Sequence[int]) -> Mask:
-        flags = np.unpackbits(np.frombuffer(packed, np.uint8), count=patterns * self.raters)
-        return flags.view(np.bool_).reshape(patterns, self.raters).take(columns, axis=1)
+_DECODER = msgspec.msgpack.Decoder(list[StoredVotes])
+
+
+class StoredPoll(msgspec.Struct, frozen=True, gc=False):
+    """The votes on one population of one sample."""
+
+    votes: StoredVotes
+    columns: tuple[int, ...]
+    """The column of each scored call, in the run's order."""
+
+
+def unpack(each: Sequence[StoredVotes], columns: Ints) -> Votes:
+    """Stored votes of one width as a stack, padded with patterns that have no events.
+
+    `columns[poll]` says which of each one's columns to take, and in what order.
+    """
+    patterns, width = max(len(one.events) for one in each) // 8, each[0].raters
+
+    def joined(parts: list[bytes], size: int, fill: bytes = b"\0") -> bytes:
+        return b"".join([part.ljust(size, fill) for part in parts])
+
+    def flags(parts: list[bytes], fill: bytes) -> Mask:
+        packed = np.frombuffer(joined(parts, (patterns * width + 7) // 8, fill), np.uint8)
+        every = np.unpackbits(packed.reshape(len(each), -1), axis=1, count=patterns * width)
+        by_rater = every.view(np.bool_).reshape(len(each), patterns, width).mT
+        return by_rater[np.arange(len(each))[:, None], columns].mT
+
+    inside = flags([one.inside for one in each], b"\0")
+    partial = any(one.seen for one in each)
+    seen = flags([one.seen for one in each], b"\xff") if partial else np.ones_like(inside)
+    events = np.frombuffer(joined([one.events for one in each], 8 * patterns)).reshape(-1, patterns)
+    if not (channels := len(each[0].sums) // len(each[0].events)):
+        return Votes(inside, seen, events)
+    sums = np.frombuffer(joined([one.sums for one in each], 8 * patterns * channels))
+    sums = sums.reshape(-1, patterns, channels)
+    return Votes(inside, seen, events, sums[..., 0], sums[..., 1:])
 
 
 @dataclass(frozen=True)
@@ -94,24 +119,33 @@ def warm(review: RunCalls, progress: Progress = silent) -> None:
     list(parallel.imap_in_step(_prepare, tasks, events, progress, text, seconds=seconds))
 
 
-@cached(key=lambda review, sample: (review.key, sample))
-def of_sample(review: RunCalls, sample: str) -> dict[str, tuple[CallGroup, StoredVotes]]:
-    """A sample's vote patterns by population, each with the calls that are its columns."""
+def _nbytes(polls: Mapping[str, StoredPoll]) -> int:
+    each = ((p.votes.inside, p.votes.seen, p.votes.events, p.votes.sums) for p in polls.values())
+    return sum(map(len, chain(*each))) + sum(500 + 8 * len(p.columns) for p in polls.values())
+
+
+@cached(key=lambda review, sample: (review.key, sample), size=_nbytes)
+def of_sample(review: RunCalls, sample: str) -> dict[str, StoredPoll]:
+    """A sample's vote patterns, by population."""
     groups = _groups(review, sample)
     if not (data := review.cache.get(*_key(review, sample, groups))):
         [data] = parallel.in_step(_build, _tasks(review, {sample: groups}))
-    decoded = msgspec.msgpack.decode(data, type=list[StoredVotes])
-    stored = dict(zip(sorted(set(groups.values())), decoded, strict=True))
-    return {population: (group, stored[group]) for population, group in groups.items()}
+    stored = dict(zip(sorted(set(groups.values())), _DECODER.decode(data), strict=True))
+    polls = {}
+    for entries in review.by_place(sample):
+        if group := groups.get(entries[0].population):
+            columns = [bisect_left(group, entry.ref) for entry in entries if entry.scored]
+            polls[entries[0].population] = StoredPoll(stored[group], tuple(columns))
+    return polls
 
 
 def _groups(review: RunCalls, sample: str) -> dict[str, CallGroup]:
     """The calls to tally for each population. Accepting a held one later then reads no events."""
-    refs: dict[str, set[CallRef]] = {}
-    for entry in review.entries(sample):
-        if entry.info.has_bits:
-            refs.setdefault(entry.population, set()).add(entry.ref)
-    return {population: tuple(sorted(own)) for population, own in refs.items()}
+    return {
+        entries[0].population: tuple(sorted(refs))
+        for entries in review.by_place(sample)
+        if (refs := {entry.ref for entry in entries if entry.info.has_bits})
+    }
 
 
 def _key(review: RunCalls, sample: str, groups: dict[str, CallGroup]) -> tuple[str, str]:

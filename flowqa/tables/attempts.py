@@ -55,10 +55,9 @@ def attempts(review: Review) -> pd.DataFrame:
 
 
 @table("Each result of each attempt that is not void, against the assigned value and its limits.")
-def attempt_results(review: Review, rater: str | None = None) -> pd.DataFrame:
+def attempt_results(review: Review) -> pd.DataFrame:
     parts, order = [], {person.id: at for at, person in enumerate(review.people)}
-    for source, columns in graded_attempts(review):
-        wanted = {id_: own for id_, own in columns.items() if rater in (None, own[0])}
+    for source, wanted in graded_attempts(review):
         rows = percentages(source)
         rows = rows[rows["rater_id"].isin(wanted)]
         ids = rows["rater_id"].map({id_: person for id_, (person, _) in wanted.items()})
@@ -82,7 +81,7 @@ def written(time: datetime | None) -> str:
     return f"{time:%Y-%m-%d %H:%M} UTC" if time else ""
 
 
-@cached(key=lambda review: review.key, grows=True)
+@cached(key=lambda review: review.key, size=lambda each: sum(one.nbytes for one, _ in each))
 def graded_attempts(review: Review) -> list[tuple[Review, Columns]]:
     """The review, for the attempts that count; and, if there are earlier ones, another for those.
 

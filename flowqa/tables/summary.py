@@ -103,18 +103,17 @@ class GridScores:
         numbers = [f1, rank(-f1), own.mean, own.low.clip(0), own.high.clip(max=1), match, empty]
         numbers += [self.overall(contest.rows), ratio(scored.sum(axis=0), len(scored))]
         numbers += [mean_defined(self.coverage[contest.rows], axis=0)]
-        values, names = (
-            np.array(numbers).T.tolist(),
-            np.array([review.name(r) for r in review.raters]),
-        )
+        values = np.array(numbers).T.tolist()
+        names = np.array([review.name(r) for r in review.raters], object)
+        own_samples = (totals(scored.astype(np.float64), sample[contest.rows]) > 0).sum(axis=0)
+        shared_samples = len(np.unique(sample[common]))
         # Without an interval nothing is known, which is not to say that two raters are alike.
         alike = (gaps.n >= FEWEST_UNITS) & ~gaps.excludes_zero & ~np.eye(len(f1), dtype=bool)
         for at in np.flatnonzero(scored.any(axis=0)):
             compared = contest.raters[at] and len(common)
-            sizes = len(set(sample[contest.rows[scored[:, at]]])), len(set(sample[common]))
             yield (
                 *(review.raters[at].id, contest.control, *values[at]),
-                *(sizes[0], sizes[1] if compared else 0, own.n[at]),
+                *(own_samples[at], shared_samples if compared else 0, own.n[at]),
                 listed(names[alike[at]].tolist()),
                 _why(bool(compared), f1[at], own.n[at]),
             )

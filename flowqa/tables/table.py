@@ -3,8 +3,10 @@
 import inspect
 from collections.abc import Callable
 from functools import update_wrapper
+from operator import itemgetter
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -13,6 +15,7 @@ from flowqa.core.errors import InputError
 from flowqa.review import Review
 
 _KEYS = ("sample", "population", "rater")
+_COLUMN_BYTES = 1000
 
 
 class NamedTable:
@@ -35,11 +38,12 @@ class NamedTable:
         ids = {key: _id(review, key, options[key]) for key in _KEYS if key in options}
         rows = {key: value for key, value in ids.items() if key not in self._takes}
         passed = sorted((key, value) for key, value in (options | ids).items() if key not in rows)
-        found = _frame(self, review, tuple(passed)) if self._kept else self.build(review)
+        found = _frame(self, review, tuple(passed))[0] if self._kept else self.build(review)
         for key, value in rows.items():
             if f"{key}_id" not in found:
                 raise InputError(f'The table "{self.name}" has no rows by {key}.')
-            found = found[found[f"{key}_id"] == value].reset_index(drop=True)
+            chosen = np.flatnonzero(found[f"{key}_id"] == value)
+            found = found.take(chosen).reset_index(drop=True)
         return found.copy()
 
     def is_made(self, review: Review) -> bool:
@@ -79,14 +83,19 @@ def compressed(columns: pa.Table) -> bytes:
     return data
 
 
-@cached(key=lambda table, review, options: (table, review.key, options))
-def _frame(table: NamedTable, review: Review, options: tuple[tuple[str, Any], ...]) -> pd.DataFrame:
+@cached(key=lambda table, review, options: (table, review.key, options), size=itemgetter(1))
+def _frame(
+    table: NamedTable, review: Review, options: tuple[tuple[str, Any], ...]
+) -> tuple[pd.DataFrame, int]:
+    """The table, and its size in bytes."""
     result = _result(table, options)
     if data := review.cache.get(result, review.key):
-        return pa.ipc.open_stream(data).read_all().to_pandas(use_threads=False)
-    columns = as_arrow(table.build(review, **dict(options)))
-    review.cache.put(result, review.key, compressed(columns))
-    return columns.to_pandas(use_threads=False)
+        columns = pa.ipc.open_stream(data).read_all()
+    else:
+        columns = as_arrow(table.build(review, **dict(options)))
+        review.cache.put(result, review.key, compressed(columns))
+    size = columns.get_total_buffer_size() + _COLUMN_BYTES * columns.num_columns
+    return columns.to_pandas(use_threads=False), size
 
 
 def _id(review: Review, key: str, given: str) -> str:

@@ -194,10 +194,10 @@ def _summed_up(review: Review, grid: RaterGrid) -> Iterator[Row]:
                 counts.ungraded[at],
             ),
         ]
+        of, values = grid.places["of"][rows[0]], np.transpose(numbers).tolist()
         for rater in np.flatnonzero(graded.reported.present[:, at].any(axis=0)).tolist():
-            values = [column[rater] for column in numbers]
             verdict = _verdict(graded, counts, at, rater)
-            yield id_, review.raters[rater].id, grid.places["of"][rows[0]], *values, *verdict
+            yield id_, review.raters[rater].id, of, *values[rater], *verdict
 
 
 def _verdict(graded: Results, counts: Tally, at: int, rater: int) -> tuple[str, str]:

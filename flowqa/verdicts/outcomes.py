@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -28,11 +29,11 @@ class Tally:
     missing: Ints
     """The results that the standard has and the rater lacks."""
 
-    @property
+    @cached_property
     def graded(self) -> Ints:
         return self.within + self.outside
 
-    @property
+    @cached_property
     def too_many_outside(self) -> Mask:
         """Under 80% are within, unless that is just one result of three or more."""
         excused = (self.outside == 1) & (self.graded >= 3)

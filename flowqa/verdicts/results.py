@@ -23,6 +23,7 @@ FEWEST_VOTERS = 3
 ALL_EVENTS = -1
 """Stands among the endpoints' positions for a percentage of all events."""
 _ROUNDING = 1e-9
+_RESULT_BYTES = 120
 
 
 class Status(IntEnum):
@@ -96,6 +97,11 @@ class Results:
         self.away = _in_limits(self.value - self.assigned[..., None], self.limit[..., None])
         """Each result's difference from the assigned value, in limits."""
         self.status = self._grade()
+
+    @property
+    def nbytes(self) -> int:
+        """About how much memory it holds, with its review."""
+        return _RESULT_BYTES * self.status.size + self.review.nbytes
 
     def having(self, *statuses: Status) -> Mask:
         """The results that have one of those statuses."""
@@ -326,7 +332,7 @@ class Results:
         return below & ~_two_thirds(counted & self._upheld, ~outside) & ~_two_thirds(counted, near)
 
 
-@cached(key=lambda review: review.key, grows=True)
+@cached(key=lambda review: review.key, size=lambda graded: graded.nbytes)
 def results(review: Review) -> Results:
     """The graded results of that revision. The arrays are shared, so change none of them."""
     return Results(review)

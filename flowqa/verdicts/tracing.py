@@ -1,7 +1,8 @@
 """The events on which a rater differs from the standard, and the gate at which each one starts."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -14,11 +15,13 @@ from flowqa.agreement.attribution import (
     majority,
     starting_at,
 )
-from flowqa.core import bits
+from flowqa.core import bits, cache
 from flowqa.core.bits import Bits
 from flowqa.core.cache import cached
 from flowqa.review import MatchedCall, Review, adjudicated_calls
 from flowqa.review.sample_stacks import SampleStack
+from flowqa.store.bitsets import Sets
+from flowqa.store.calls import CallRef
 
 
 @cached(key=lambda review: review.key)
@@ -64,32 +67,30 @@ class Tracer:
         raters: Collection[str],
         against: str | None = None,
     ) -> None:
-        read = review.bits if isinstance(sample, str) else sample.bits
-        sample = sample if isinstance(sample, str) else sample.first
+        stack = SampleStack(review, [sample]) if isinstance(sample, str) else sample
+        sample = stack.first
         self._hierarchy = hierarchy(review)
         self._review, self._sample = review, sample
         self._adjudicated = review.settings.rule == "adjudicated" and not against
         standard = against or review.reference
         self._voters = {standard} if standard else review.voters
         wanted = set(populations)
-        wanted |= {a for p in wanted for e in review.entries(sample, p) for a in self.above(e)}
+        wanted = wanted.union(*{self.above(e) for p in wanted for e in review.entries(sample, p)})
         involved = self._voters | set(raters)
         entries = [
             e for p in wanted for e in review.entries(sample, p) if e.scored and e.rater in involved
         ]
-        self._bits = dict(zip((e.ref for e in entries), read(entries), strict=True))
         self.entries = {(e.population, e.rater): e for e in entries}
         self._panels: dict[str, list[MatchedCall]] = {population: [] for population in wanted}
         for entry in entries:
             if entry.rater in self._voters:
                 self._panels[entry.population].append(entry)
-        self._majorities: dict[str, Majority] = {}
+        self._majorities, self._bits = _read(
+            stack, self._panels, [entry for entry in entries if entry.rater in raters]
+        )
         self._decisions: dict[str, Majority | None] = {}
         self._differences: dict[tuple[str, str], Difference | None] = {}
-        self._gated_above = {
-            population: Counter(gate for entry in panel for gate in set(self.above(entry)))
-            for population, panel in self._panels.items()
-        }
+        self._gated_above: dict[str, Counter[str]] = {}
 
     def above(self, entry: MatchedCall) -> tuple[str, ...]:
         """The call's ancestors, nearest first. Labels without a hierarchy take the run's."""
@@ -117,8 +118,6 @@ class Tracer:
             return difference(*self._bits[entry.ref], decided, voter=False)
         if not entry or all(e.rater == rater for e in panel):
             return None
-        if population not in self._majorities:
-            self._majorities[population] = majority([self._bits[e.ref] for e in panel])
         voter = rater in self._voters
         return difference(*self._bits[entry.ref], self._majorities[population], voter=voter)
 
@@ -141,6 +140,9 @@ class Tracer:
 
     def path(self, population: str, rater: str) -> list[str]:
         """The population, after the gates that both the rater and most peers have above it."""
+        if population not in self._gated_above:
+            lines = map(set, map(self.above, self._panels[population]))
+            self._gated_above[population] = Counter(chain.from_iterable(lines))
         own = rater in self._voters
         peers, gated = len(self._panels[population]) - own, self._gated_above[population]
         above = reversed(self.above(self.entries[population, rater]))
@@ -161,3 +163,28 @@ class Tracer:
             return None
         path = self.path(population, rater)
         return starting_at([self.difference(gate, rater) for gate in path])[-1]
+
+
+def _read(
+    stack: SampleStack, panels: Mapping[str, Sequence[MatchedCall]], calls: Sequence[MatchedCall]
+) -> tuple[dict[str, Majority], dict[CallRef, Sets]]:
+    """Each population's majority, and the events of the `calls`.
+
+    One sample's majority is kept under its calls alone. It holds no name and no order of raters, so
+    every reader's view of the run shares it, and a large panel is read once.
+    """
+    keys = {
+        population: ("majority", stack.review.cache, frozenset([entry.ref for entry in panel]))
+        for population, panel in panels.items()
+        if panel
+    }
+    alone = len(stack.samples) == 1
+    majorities = {one: kept for one, key in keys.items() if alone and (kept := cache.get(key))}
+    missing = [one for one in keys if one not in majorities]
+    wanted = {e.ref: e for e in chain(calls, *(panels[one] for one in missing))}
+    sets = dict(zip(wanted, stack.bits(list(wanted.values())), strict=True))
+    for one in missing:
+        majorities[one] = vote = majority([sets[entry.ref] for entry in panels[one]])
+        if alone:
+            cache.put(keys[one], vote, 3 * vote.above.nbytes + 100 * len(panels[one]))
+    return majorities, sets

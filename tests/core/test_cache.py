@@ -101,3 +101,9 @@ def test_sizes_are_near_what_was_allocated(make):
     allocated, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert cache.size_of(value) == pytest.approx(allocated, rel=0.3)
+
+
+def test_a_function_may_give_its_results_size():
+    before = cache.used_bytes()
+    cache.cached(size=lambda text: 10**6 * len(text))(str)("ab")
+    assert 2 * 10**6 <= cache.used_bytes() - before < 2.01 * 10**6

@@ -27,20 +27,22 @@ class Scrubber:
     """Replaces names in a text by `GAP`, in any letter case and with or without their accents.
 
     `names` are sought whole. `people` are those of them whose parts, such as a surname, give them
-    away too.
+    away too. `shown` are the reader's own names, which are not sought. Giving them lets the
+    scrubbers of all readers share one search of each text.
     """
 
-    def __init__(self, names: Iterable[str], people: Iterable[str]) -> None:
-        parts = {part for person in people for part in _NAME_PART.findall(_unaccented(person))}
-        sought = {*map(_unaccented, names), *parts} - {""}
-        self._each = list(map(_compiled, sorted(sought, key=lambda name: (-len(name), name))))
+    def __init__(
+        self, names: Iterable[str], people: Iterable[str], shown: Collection[str] = ()
+    ) -> None:
+        self._sought = _spellings(names, people)
+        self._everyone = self._sought | _spellings(shown, shown)
 
     def _names_in(self, text: str) -> re.Pattern[str]:
         """One pattern for the names that occur in the text, the longest first.
 
         One for all names would have to be compiled anew for each person whose name is shown.
         """
-        found = (name.pattern for name in self._each if name.search(text))
+        found = (_compiled(n).pattern for n in _among(self._everyone, text) if n in self._sought)
         return re.compile("|".join(found) or "(?!)", re.IGNORECASE)
 
     def __call__(self, text: str) -> str:
@@ -54,6 +56,22 @@ class Scrubber:
             kept.append(text[position : origins[match.start()]])
             position = origins[match.end()]
         return GAP.join([*kept, text[position:]])
+
+
+def _spellings(names: Iterable[str], people: Iterable[str]) -> frozenset[str]:
+    parts = (part for person in people for part in _NAME_PART.findall(_unaccented(person)))
+    return frozenset({*map(_unaccented, names), *parts} - {""})
+
+
+@cached
+def _among(names: frozenset[str], text: str) -> tuple[str, ...]:
+    """Those of the unaccented names that occur in the text, the longest first."""
+    return tuple(name for name, pattern in _longest_first(names) if pattern.search(text))
+
+
+@cached
+def _longest_first(names: frozenset[str]) -> list[tuple[str, re.Pattern[str]]]:
+    return [(name, _compiled(name)) for name in sorted(names, key=lambda n: (-len(n), n))]
 
 
 @cache

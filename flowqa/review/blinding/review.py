@@ -246,6 +246,7 @@ def scrubber(review: Review, shown: str | None) -> Scrubber:
     return Scrubber(
         {name for name, id_ in known if id_ != shown},
         {name for name, id_ in known if id_ != shown and id_ not in algorithms},
+        {name for name, id_ in known if id_ == shown},
     )
 
 
@@ -294,7 +295,7 @@ def _populations(
     # A frozen panel, like a trained algorithm, has the run's names and none of its own.
     trained = {r.id for r in contents.raters if r.details or (r.frozen and contents.assigned)}
     theirs = [s for s in contents.submissions if s.rater not in trained]
-    own = {name for submission in theirs for path, _ in submission.matches for name in path}
+    own = set().union(*(_gate_names(submission) for submission in theirs))
     private = _private_words(theirs, public)
 
     def disguise(name: str) -> str:
@@ -303,13 +304,15 @@ def _populations(
     return tuple(replace(p, path=tuple(map(disguise, p.path))) for p in contents.populations)
 
 
+def _gate_names(submission: Submission) -> set[str]:
+    return set().union(*dict(submission.matches))
+
+
 def _private_words(submissions: Sequence[Submission], public: set[str | None]) -> set[str]:
     """The words in gate names that only one rater used, unless that rater is among `public`."""
     used = defaultdict[str, set[str]](set)
     for submission in submissions:
-        used[submission.rater] |= words(
-            " ".join({n for path, _ in submission.matches for n in path})
-        )
+        used[submission.rater] |= words(" ".join(_gate_names(submission)))
     users = Counter(chain(*used.values()))
     alone = {word for word, count in users.items() if count == 1}
     return alone.difference(*(used[rater] for rater in public if rater))

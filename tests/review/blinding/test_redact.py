@@ -85,3 +85,12 @@ def test_a_rater_named_by_a_letter_is_not_the_article():
     assert (
         scrub("Draw a tighter gate, as A did in a.wsp") == "Draw a tighter gate, as … did in ….wsp"
     )
+
+
+def test_readers_who_share_a_search_each_keep_only_their_own_name():
+    everyone, text = {"Ann Lee", "Bo Lee", "Carl Ode"}, "Ann Lee, Bo and Carl"
+    for reader in sorted(everyone):
+        others = everyone - {reader}
+        assert Scrubber(others, others, [reader])(text) == Scrubber(others, others)(text)
+    others = {"Bo Lee", "Carl Ode"}
+    assert Scrubber(others, others, ["Ann Lee"])(text) == "Ann …, … and …"
