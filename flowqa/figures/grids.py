@@ -75,13 +75,16 @@ def heat(
     two_lines = any("<br>" in cell for row in cells for cell in row)
     rows = theme.rows(down, 34 if two_lines else 26, **fixed)
     least_width = rows.width + len(across) * (theme.LETTER * widest + 6) + theme.TOOLBAR
+    above = 40 + 16 * max(map(len, headings), default=1)
     return theme.figure(
         [trace | {"hoverinfo": "skip", "hovertemplate": ""}, _targets(trace)]
         if clickable
         else [trace],
         hoverdistance=-1,
         least_width=least_width,
-        height=50 + 14 * max(map(len, headings), default=1) + rows.height,
+        # Plotly draws every cell again if it has to widen a margin.
+        margin={"l": round(rows.width) + 6, "r": theme.TOOLBAR, "t": above, "b": 10},
+        height=above + rows.height + 10,
         xaxis=theme.categories(across, side="top", range=[-0.5, len(across) - 0.5], **fixed)
         | {"ticktext": ["<br>".join(theme.texts(lines)) for lines in headings]},
         yaxis=rows.axis,

@@ -78,7 +78,7 @@ def outlines_and_labels(
         for one in drawn:
             known = lines[one.name, one.rater, one.role]
             new = _as_crosshair(one, view, display) if quadrants else one.lines
-            known += [line for line in new if not any(_alike(line, old) for old in known)]
+            known += [line for line in new if not _is_among(line, known)]
         box = geometry.bounding_box([line for own in leading for line in own]) if drawn else None
         for id_, at in ({population: box} | quadrants).items():
             if id_ == population or id_ not in labels:
@@ -229,8 +229,10 @@ def _as_crosshair(drawn: _Drawn, view: GateView, display: Display) -> Sequence[F
     return geometry.crosshair(*box.inner_corner) if box and box.inner_corner else drawn.lines
 
 
-def _alike(one: Floats, other: Floats) -> bool:
-    return one.shape == other.shape and bool(np.abs(one - other).max() < 0.005)
+def _is_among(line: Floats, others: Sequence[Floats]) -> bool:
+    """Whether one of the others runs so close to the line that the two would look like one."""
+    alike = np.reshape([one for one in others if one.shape == line.shape], (-1, line.size))
+    return bool((np.abs(alike - line.ravel()).max(axis=1) < 0.005).any())
 
 
 class _Result(NamedTuple):

@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable
 from importlib import import_module
 
+from threadpoolctl import threadpool_limits
+
 from flowqa.core.errors import FlowQAError
 from flowqa.dashboard import precompute
 from flowqa.dashboard.server import ready_files
@@ -73,6 +75,8 @@ def _preload() -> None:
         import_module(module)
     for name in precompute.FIRST_TABLES:
         catalog.get(name)
+    # A view's matrices are small, and on a busy core each product would wait for a second thread.
+    threadpool_limits(1, "blas")
     gc.freeze()  # Later collections then skip the libraries' objects.
 
 
