@@ -73,13 +73,16 @@ def put(**values: str | None) -> None:
             st.query_params[name] = value
 
 
-def _bound(name: str, value: Any, encode: Callable[[Any], str] = str) -> dict[str, Any]:
+def _bound(name: str, value: str | bool) -> dict[str, Any]:
     """Arguments that make a widget show `value` and write its changes to the address."""
-    key = f"address.{name}"
+    # During a move between pages, a toggle can still be sent after another kind has taken its key.
+    is_flag = isinstance(value, bool)
+    key = f"address.{name}{'.flag' * is_flag}"
     st.session_state[key] = value
 
     def changed() -> None:
-        st.query_params[name] = encode(st.session_state[key])
+        new = st.session_state[key]
+        st.query_params[name] = str(int(new) if is_flag else new)
 
     return {"key": key, "on_change": changed}
 
@@ -127,7 +130,7 @@ def switch(
 def flag(label: str, name: str) -> bool:
     """An on-or-off switch, held in the parameter `name`. It starts off."""
     value = _current(label, name, {"0": "", "1": ""}, "0") == "1"
-    st.toggle(label, **_bound(name, value, lambda on: str(int(on))))
+    st.toggle(label, **_bound(name, value))
     return value
 
 
