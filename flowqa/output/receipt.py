@@ -50,7 +50,9 @@ def receipt(review: Review, rater: str) -> Receipt:
     if problems:
         state = "part of it could not be counted" if is_complete else "it is not complete"
         return Receipt(f"Your work is saved, with {extent}, but {state}.", problems)
-    if not asked.any():
+    if not is_settled and not _carried(
+        review
+    ):  # The first work in would be checked against itself.
         said = "There is no standard yet to check its populations against."
         return Receipt(f"Your work is saved and readable: {extent}. {said}", [])
     return Receipt(f"Your work is saved, complete and readable: {extent}.", [])
@@ -65,10 +67,16 @@ def _asked(review: Review) -> tuple[Mask, bool]:
     voters = {entry.rater for entry in review.entries()} & review.voters
     if asked.any() and (review.reference or len(voters) >= FEWEST_VOTERS):
         return asked, True
-    first = review.store.runs.get(review.revision.run, 1).contents
-    carried = set() if first.submissions else {population.id for population in first.populations}
-    carried -= review.settings.unreported
+    carried = _carried(review)
     return asked | np.array([p.id in carried for p in review.populations], bool), False
+
+
+def _carried(review: Review) -> set[str]:
+    """The ids of the reported populations that the run took over from an earlier round."""
+    first = review.store.runs.get(review.revision.run, 1).contents
+    if first.submissions:
+        return set()
+    return {population.id for population in first.populations} - review.settings.unreported
 
 
 def _lacking(

@@ -74,6 +74,20 @@ def test_the_work_is_the_senders_even_under_a_colleagues_name(store, send, tmp_p
     assert not send(tmp_path / "Senior.wsp").is_new
 
 
+def test_the_first_work_in_is_not_called_complete_for_matching_itself(store, tmp_path):
+    for name, data in TUBES.items():
+        fcs(tmp_path / "in" / name, data)
+    imported(store, tmp_path / "in")
+    flowqa.set_up("run", voters=["A", "B", "C"])
+    opened, said = review(store), []
+    for name, low in (("A", 120), ("B", 125), ("C", 130)):
+        sent = work(tmp_path / "mine.wsp", cut_at(low))
+        hand_in(store, opened.revision.run, opened.person(name).id, [sent], name)
+        said.append(told(store, "A"))
+    assert all("no standard yet" in text and "complete" not in text for text in said[:2])
+    assert "complete and readable" in said[2]
+
+
 def test_a_whole_folder_sent_back_adds_only_the_work(store, send, tmp_path):
     before = review(store)
     put(tmp_path / "mine" / "files.zip", b"".join(hand_out.zipped(store, before)))
