@@ -101,7 +101,7 @@ def history(review: Review) -> None:
     elif review.voters or len(review.raters) > 1:  # A model on its own has nobody to grade.
         st.info(plain(f"These change no result yet: the standard is {review.standard_name}."))
         if st.button("Score everyone against the result", type="primary"):
-            work.publish(review, *change_settings(review, rule="adjudicated"))
+            work.publish(review, *change_settings(review, author=work.author(), rule="adjudicated"))
     drawn = show.table(
         made, "decisions", on_select="rerun", selection_mode="single-row", key=f"made {review.key}"
     )

@@ -46,7 +46,7 @@ def form(review: Review, name: str, width: int = 640) -> Any:
 
 def _save_settings(review: Review, **values: Any) -> None:
     if st.form_submit_button("Save", type="primary"):
-        work.publish(review, *change_settings(review, **values))
+        work.publish(review, *change_settings(review, author=work.author(), **values))
 
 
 def standard(review: Review) -> None:
@@ -118,7 +118,7 @@ def counts(review: Review) -> None:
         chosen = [e for e in held if not places or (e.sample, e.population, e.rater) in places]
         st.caption("A stored count is often just stale: the gate was moved after it was counted.")
         if st.button(f"Accept {len(chosen):,} recomputed counts", disabled=not chosen):
-            work.publish(review, *change_settings(review, accept=chosen))
+            work.publish(review, *change_settings(review, author=work.author(), accept=chosen))
 
 
 def channels(review: Review) -> None:

@@ -222,7 +222,7 @@ def configure(
     try:
         second = change_settings(
             Review(review.store, so_far), panel=panel, rule=rule, reference=reference, accept=held,
-            threshold=threshold, difficult_only=difficult_only,
+            threshold=threshold, difficult_only=difficult_only, author=account(),
         )  # fmt: skip
     except Unchanged:
         if not first:

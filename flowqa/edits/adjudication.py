@@ -15,7 +15,7 @@ from flowqa.core import bits
 from flowqa.core.errors import InputError, NotFound
 from flowqa.core.events import Events
 from flowqa.core.history import has_retried, histories
-from flowqa.core.model import Call, Decision, new_id
+from flowqa.core.model import Call, Contents, Decision, new_id
 from flowqa.core.strategy import Axis, Polygon
 from flowqa.edits.change import Change
 from flowqa.gating.columns import Columns
@@ -25,6 +25,7 @@ from flowqa.store import Store
 from flowqa.verdicts.adjudicated import describe_decision
 
 Vertices = Sequence[tuple[float, float]]
+_WAS_REFERENCE = "The reference until the adjudicated result became the standard"
 
 
 def pick_gate(
@@ -50,6 +51,19 @@ def pick_gate(
         )
     kind = "gate" if population else "reference"
     return decide(review, kind, author, comment, rater=rater, population=population, sample=sample)
+
+
+def keeping_reference(review: Review, author: str) -> Contents:
+    """The run with a first decision that takes all the gates of its reference, if it has one.
+
+    The adjudicated result starts from the reference. This keeps it so once that result becomes the
+    standard in their place.
+    """
+    made, rater = review.contents.decisions, review.reference
+    if not rater or any((d.kind, d.rater, d.sample) == ("reference", rater, None) for d in made):
+        return review.contents
+    *_, first = decide(review, "reference", author, _WAS_REFERENCE, rater=rater).contents.decisions
+    return replace(review.contents, decisions=(first, *made))
 
 
 def caught(

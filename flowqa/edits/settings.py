@@ -9,6 +9,7 @@ from flowqa.core.errors import InputError
 from flowqa.core.history import person_id
 from flowqa.core.model import Rule, Settings
 from flowqa.core.phrasing import counted
+from flowqa.edits.adjudication import keeping_reference
 from flowqa.edits.change import Change, Unchanged
 from flowqa.review import MatchedCall, Review
 
@@ -25,6 +26,7 @@ RULES: dict[Rule, str] = {
 def change_settings(
     review: Review,
     *,
+    author: str,
     panel: Sequence[str] | None = None,
     reference: str | None = None,
     accept: Sequence[MatchedCall] = (),
@@ -61,9 +63,8 @@ def change_settings(
     if not changed:
         raise Unchanged
     message = "; ".join(_describe(review, new, name) for name in changed)
-    return Change(
-        replace(review.contents, settings=new), "changed", message[0].upper() + message[1:]
-    )
+    contents = keeping_reference(review, author) if new.rule == "adjudicated" else review.contents
+    return Change(replace(contents, settings=new), "changed", message[0].upper() + message[1:])
 
 
 def _check(old: Settings, new: Settings) -> None:
@@ -82,6 +83,8 @@ def _describe(review: Review, new: Settings, name: str) -> str:
         case "off_panel":
             left = [review.name(rater) for rater in review.experts if rater.id in new.off_panel]
             return f"off the panel: {', '.join(left) or 'nobody'}"
+        case "rule":
+            return f"standard: {RULES[new.rule].lower()}"
         case "reference":
             return f"reference rater: {review.name(str(new.reference))}"
         case "accepted":

@@ -1,8 +1,9 @@
 """What the lead's decisions settle about one population of one sample.
 
 The result starts from the gate picked for the population, else from the rater all of whose gates
-were taken, else from the majority. Most voters never saw an event that a decision added to an
-ancestor, so those who did hold it there decide whether it is in the population.
+were taken, else from the run's reference, else from the majority. Most voters never saw an event
+that a decision added to an ancestor, so those who did hold it there decide whether it is in the
+population.
 
 Lassos then apply in order. Last, events leave the population that a lasso excluded from an
 ancestor, and, unless it has a picked gate of its own, those outside an ancestor's picked gate.
@@ -33,7 +34,7 @@ Ruling = tuple[Bits, Bits]
 
 
 def source(review: RunCalls, sample: str, population: str) -> MatchedCall | None:
-    """The rater's call that a decision took for the population, if any did.
+    """The rater's call that a decision took for the population, or else the reference's.
 
     A decision about this population outranks one that took all of a rater's gates, and a later one
     an earlier. A decision is passed over where its rater has no usable call.
@@ -43,6 +44,7 @@ def source(review: RunCalls, sample: str, population: str) -> MatchedCall | None
     return (
         _picked(review, sample, population, "gate")
         or _picked(review, sample, population, "reference")
+        or _usable(review, sample, population, review.reference)
         or _corrected(review, sample, population)
     )
 
@@ -271,7 +273,13 @@ def _call_taken(
 ) -> MatchedCall | None:
     """The call of the decision's rater, if it is usable and the decision covers this place."""
     applies = decision.population in (None, population) and decision.sample in (None, sample)
-    entry = review.entry(sample, population, decision.rater) if applies and decision.rater else None
+    return _usable(review, sample, population, decision.rater) if applies else None
+
+
+def _usable(
+    review: RunCalls, sample: str, population: str, rater: str | None
+) -> MatchedCall | None:
+    entry = review.entry(sample, population, rater) if rater else None
     return entry if entry and entry.scored else None
 
 

@@ -102,7 +102,7 @@ def test_the_latest_decision_on_a_gate_wins_and_each_can_be_undone(panel):
 
 def test_scores_links_and_packed_runs_have_the_redrawn_gate(panel, tmp_path):
     review = redrawn(panel, "cells", WIDER)
-    review = saved(review, change_settings(review, rule="adjudicated"))
+    review = saved(review, change_settings(review, author="lead", rule="adjudicated"))
     run, standard = review.revision.run, result(review, "cells")
     own = bits.unpack(review.bits([review.entry("s", "cells", "A")])[0][0], 6000)
     f1 = flowqa.table(run, "scores", sample="s", population="cells", rater="A")["f1"].item()
@@ -117,6 +117,23 @@ def test_scores_links_and_packed_runs_have_the_redrawn_gate(panel, tmp_path):
     for copy in (moved, hide_names(review, None, "seed")):
         assert (result(copy, "cells|oval") == result(review, "cells|oval")).all()
         assert fit_sample(copy, "s", Source()).gates["cells"].gate == gate
+
+
+def test_one_redrawn_gate_leaves_the_rest_of_a_references_standard_as_it_was(panel):
+    named = saved(panel, change_settings(panel, author="lead", reference="A"))
+    theirs = with_swapped(named, "t", -60)
+    assert (theirs["cells"] != result(panel, "cells", "t")).any()
+    assert "starts from the gate of A" in Page(named, "adjudication", population="cells").text
+    review = redrawn(named, "cells", WIDER)
+    review = saved(review, change_settings(review, author="lead", rule="adjudicated"))
+    assert [decision.kind for decision in review.contents.decisions] == ["reference", "redraw"]
+    for one in (named, review):
+        assert (result(one, "cells", "t") == theirs["cells"]).all()
+    graded = flowqa.table(review.revision.run, "percentages", sample="t", population="cells")
+    assert graded["assigned"].tolist() == pytest.approx([100 * theirs["cells"].mean()] * 5)
+    for values in ({"reference": "A"}, {"rule": "adjudicated"}):
+        review = saved(review, change_settings(review, author="lead", **values))
+    assert len(review.contents.decisions) == 2
 
 
 def test_a_models_gates_are_corrected_on_a_run_without_people(store):
