@@ -63,7 +63,9 @@ def verdicts(review: Review) -> None:
             show.answer("Nobody has gated this run. A model from an earlier run can gate it.")
             training_controls.apply(review)
             return
-        show.answer("This run has no algorithm yet. Train one on the panel's consensus.")
+        show.answer(
+            f"This run has no algorithm yet. Train one to gate like {review.standard_name}."
+        )
         training_controls.train(review)
         return
     names = {rater.id: review.name(rater) for rater in review.algorithms}
@@ -76,7 +78,7 @@ def verdicts(review: Review) -> None:
         attempts = training(review, rater=rater)
         for name, own in attempts.groupby("rater", sort=False):
             show.answer(_made(str(name), own))
-        _warn(attempts)
+        _warn(review, attempts)
         raise Unavailable("The standard has nothing here to compare an algorithm with.")
     judged = outcomes(review).set_index("rater_id")
     each = [own for _, own in rows.groupby("rater_id", sort=False)]
@@ -87,7 +89,7 @@ def verdicts(review: Review) -> None:
         detail = f"Against {review.standard_name}: {results}. " if results else ""
         detail += outcome.why
         st.markdown(f"**{plain(said)}** {plain(f'{detail} {_by_events(review, own)}')}")
-    _warn(training(review, rater=rater))
+    _warn(review, training(review, rater=rater))
     if rows["f1"].notna().any():
         show.figure(figures.against_experts(review, rows.dropna(subset="f1")))
     st.caption(
@@ -116,13 +118,14 @@ def _by_events(review: Review, rows: pd.DataFrame) -> str:
     elif level.all():
         said.append("Its F1 is within or above the experts' range on every population.")
     else:
+        unranged = ~judged & ~uncalled
         said.append(
             f"Its F1 is within or above the experts' range on {level.sum()} of "
-            f"{counted(len(rows), 'population')}."
+            f"{counted((~unranged).sum(), 'population')}{' with a range' * bool(unranged.any())}."
         )
         if below.any():
             said.append(f"It is below it on {listed(labels[below], most=3)}.")
-        if (unranged := ~judged & ~uncalled).any():
+        if unranged.any():
             said.append(f"There is no range for {listed(labels[unranged], most=3)}.")
     if uncalled.any():
         said.append(f"It never called {listed(labels[uncalled], most=3)}.")
@@ -140,7 +143,12 @@ def _made(name: str, attempts: pd.DataFrame) -> str:
     return said + (f" It could not make {counted(failed.sum(), 'call')}." if failed.any() else "")
 
 
-def _warn(attempts: pd.DataFrame) -> None:
+def _warn(review: Review, attempts: pd.DataFrame) -> None:
+    """Name the doubted and failed calls, but no population that people left out on that sample."""
+    people = {rater.id for rater in review.experts}
+    gated = {(e.sample, e.population) for e in review.entries() if e.rater in people}
+    places = pd.MultiIndex.from_frame(attempts[["sample_id", "population_id"]])
+    attempts = attempts[places.isin(gated) | ~attempts["sample_id"].isin(list(dict(gated)))]
     lines = []
     for name, own in attempts.groupby("rater", sort=False):
         if len(samples := own["sample"][own["doubt"] != ""].unique()):
@@ -378,7 +386,7 @@ def _offer(review: Review, name: str, title: str, label: str) -> None:
 
 review = page.open_run(
     "Algorithms",
-    "Train a classifier on the panel's consensus, and see whether it gates as well as the people.",
+    "Train a classifier on the run's standard, and see whether it gates as well as the people.",
 )
 training_controls.follow(review)
 parts = {

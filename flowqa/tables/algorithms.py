@@ -12,14 +12,13 @@ from flowqa.core.bits import Mask
 from flowqa.core.phrasing import counted, listed
 from flowqa.review import Review
 from flowqa.review.run_calls import NO_CALLS
-from flowqa.tables.findings import findings
+from flowqa.tables.findings import other_cells
 from flowqa.tables.frames import frame
 from flowqa.tables.mfi import patterns
-from flowqa.tables.outcomes import outcomes
 from flowqa.tables.scores import Row
 from flowqa.tables.summary import GridScores
 from flowqa.tables.table import table
-from flowqa.verdicts.outcomes import REVIEW, Tally, tally
+from flowqa.verdicts.outcomes import REVIEW, Tally, outcomes, tally
 from flowqa.verdicts.results import Results, results
 
 ABOVE, WITHIN, BELOW = (f"{word} the experts' range" for word in ("above", "within", "below"))
@@ -106,9 +105,9 @@ def _sound_voters(review: Review, graded: Results, counts: Tally) -> tuple[Mask,
     than two of those are left: those with no result outside limits there or on a gate above, and
     no finding of other cells.
     """
-    passing = graded.voters & (outcomes(review)["outcome"] != REVIEW).to_numpy()
-    other_cells = set(findings(review).query("kind == 'cells'")["rater_id"])
-    within = (counts.outside == 0) & [rater.id not in other_cells for rater in review.raters]
+    strays = set(other_cells(review)["rater_id"])
+    passing = graded.voters & (np.array(outcomes(graded, counts, strays)) != REVIEW)
+    within = (counts.outside == 0) & [rater.id not in strays for rater in review.raters]
     along_path = np.zeros_like(within)
     for id_, above in graded.ancestors.items():
         path = [graded.position[gate] for gate in (id_, *above)]

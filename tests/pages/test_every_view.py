@@ -11,8 +11,7 @@ from tests.browser import Server
 from tests.dashboard.server.client import Tab
 
 PAGES = ["overview", "percentages", "gates", "difficult", "raters", "adjudication", "mfi"]
-PAGES += ["rankings", "statistics", "trends", "report", "export", "settings"]
-SLOW_KINDS = ("one rater", "large panel", "labels only")
+PAGES += ["rankings", "statistics", "trends", "report", "export", "settings", "algorithms"]
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +31,11 @@ def lab(tmp_path_factory, study):
     for name, paths in runs.items():
         kinds = ["Thresholds"] * (name in ("whole", "large panel"))
         flowqa.import_files(paths, name, algorithms=kinds, store=store)
+    flowqa.import_files(runs["whole"], "tried again", algorithms="Thresholds", store=store)
+    flowqa.release("tried again", store=store)
+    again = shutil.copy(study.workspaces[4], folder / study.workspaces[0].name)
+    flowqa.import_files(again, "tried again", store=store)
+    assert flowqa.open_run("tried again", store=store).earlier_votes
     flowqa.export("whole", folder / "labels", store=store)
     shutil.rmtree(folder / "labels" / "Thresholds")
     flowqa.import_files(folder / "labels", "labels only", store=store)
@@ -41,7 +45,7 @@ def lab(tmp_path_factory, study):
 
 @pytest.mark.parametrize(
     "kind",
-    ["whole", "no raters", "counts only"]
+    ["whole", "tried again", "no raters", "counts only"]
     + [
         pytest.param(k, marks=pytest.mark.slow) for k in ("one rater", "large panel", "labels only")
     ],

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from msgspec.structs import replace
 
+import flowqa
 from flowqa.api import runs
 from flowqa.classifiers.training_record import experiment_name
 from flowqa.cohort.effects.tables import dependence, responders
@@ -288,6 +289,14 @@ def test_calls_that_an_algorithm_did_not_make_are_not_hidden(store):
     assert "never: incomplete" in text and "once: incomplete" in text
     assert "It never called q." in text and "On some samples it did not call q." in text
     assert "every population" not in text
+
+
+def test_an_algorithm_is_not_blamed_for_populations_of_another_antibody_panel(store, shared):
+    flowqa.import_files(shared / "data" / "flowatlas-revisions", "atlas")
+    flowqa.train("atlas")
+    assert flowqa.table("atlas", "training")["note"].str.startswith("Missing channel").any()
+    text = Page(flowqa.open_run("atlas"), "algorithms").text
+    assert "within limits" in text and "could not call B," not in text
 
 
 def test_an_algorithm_known_only_by_counts_meets_the_limits(store):
