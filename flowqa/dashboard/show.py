@@ -38,12 +38,14 @@ def shorten_names(review: Review | None) -> None:
 
 
 def _readable(shown: pd.DataFrame) -> pd.DataFrame:
-    """The table with short names, and with no bias that would be rounded to "-0.0%"."""
+    """The table with short names, no trainee called an expert, and no bias rounded to "-0.0%"."""
     for column, names in st.session_state.get(_SHORT_NAMES, {}).items():
         if column in shown and pd.api.types.is_string_dtype(full := shown[column]):
             short = full.map(names).astype(full.dtype).fillna(full)
             if short.nunique() == full.nunique():  # A table over several runs has further names.
                 shown = shown.assign(**{column: short})
+    if "kind" in shown:
+        shown = shown.assign(kind=shown["kind"].replace("expert", "person"))
     if "bias_percent" in shown:
         shown = shown.assign(bias_percent=shown["bias_percent"].round(1) + 0.0)
     return shown

@@ -57,7 +57,10 @@ def score_line(row: object) -> str:
     """A row of `outcomes` in a few words, such as "112 of 114 within limits, 6 not graded"."""
     within, outside, gross, ungraded, missing = (getattr(row, name) for name in COUNTS)
     parts = [f"{within:,} of {within + outside:,} within limits"] if within + outside else []
-    for number, words in ((gross, "far outside"), (ungraded, "not graded"), (missing, "missing")):
+    if gross:
+        some = f"outside ({gross:,} far)" if gross < outside else "far outside"
+        parts.append(f"{outside:,} {some}")
+    for number, words in ((ungraded, "not graded"), (missing, "missing")):
         parts += [f"{number:,} {words}"] if number else []
     return ", ".join(parts)
 
@@ -131,9 +134,11 @@ def _why(graded: Results, counts: Tally, at: int, labels: list[str], cells: list
     lacking = (absent & graded.required)[~skipped].sum(axis=0) > 0
     allowed = counts.graded[:, at].sum() // rules.GRADED_PER_GROSS
     gross = counts.gross[:, at] * (counts.gross[:, at].sum() > allowed)
+    too_many = counts.too_many_outside[:, at]
+    far = "Also past" if too_many.any() else "Past"
     reasons = {
-        "Too many results are outside limits on": named(counts.too_many_outside[:, at]),
-        "Past twice the limit on": named((gross > 0) & ~counts.too_many_outside[:, at]),
+        "Too many results are outside limits on": named(too_many),
+        f"{far} twice the limit on": named((gross > 0) & ~too_many),
         "Other cells in": _few(cells, "population"),
         "No work on": _few([review.samples[row].name for row in np.flatnonzero(skipped)], "sample"),
         "Results are missing for": named(lacking),

@@ -32,8 +32,8 @@ class GateEvidence:
     channel: str = ""
     """Where the extra or missing events lie to one side of the shared ones."""
     high: bool = False
-    axes: tuple[str, ...] = ()
-    """The gate's channels, where most others drew it on different ones."""
+    axes: tuple[tuple[str, ...], ...] = ()
+    """The gate's channels and then the others' commonest, where most drew it on different ones."""
     lacks: tuple[str, ...] = ()
     """The populations that most others gate above this one, and the rater does not."""
     adds: bool = False
@@ -51,25 +51,24 @@ def examine(review: Review, tracer: Tracer, gate: str, rater: str) -> GateEviden
     has_events = bool(review.sample(entry.sample).file) and not review.is_damaged(entry.sample)
     if has_events and _undone_by_compensation(review, entry, own, found.inside):
         return GateEvidence("compensation")
+    axes = _other_axes(entry, peers) if has_events else ()
     if not entry.info.count:
-        return GateEvidence("empty")
+        return GateEvidence("empty", axes=axes)
     if more and 20 * shared < fewer:
-        rest = _agreed_parent(tracer, entry) - fewer - shared
-        return GateEvidence("inverted" if more > 0.95 * rest > 0 else "elsewhere")
-    drawn = set(entry.info.channels)
-    unlike = sum(bool(p.info.channels) and set(p.info.channels) != drawn for p in peers)
-    redrawn = bool(has_events and drawn) and 2 * unlike > len(peers)
+        if more > 0.95 * (_agreed_parent(tracer, entry) - fewer - shared) > 0:
+            return GateEvidence("inverted")
+        return GateEvidence("elsewhere", axes=axes)
     side = None
     channels = _channels(review, entry, peers) if has_events else []
     if channels:
         sets = (extra if more > fewer else missing, found.shared)
         rows = (bits.thinned(events, LOOKED_AT) for events in sets)
         side = edge(*(review.values(entry.sample, channels, chosen) for chosen in rows))
-    if side and redrawn:
+    if side and axes:
         # An edge can only be said to have moved along a channel that everyone gated.
         shared_by = (channels[side.channel] in e.info.channels for e in (entry, *peers))
         side = side if all(shared_by) else None
-    axes = entry.info.channels if redrawn and not side else ()
+    axes = () if side else axes
     pattern: Pattern = "extra" if more > fewer else "missing"
     if not side and 2 * min(more, fewer) > max(more, fewer):
         pattern = "exchanged"
@@ -81,6 +80,12 @@ def examine(review: Review, tracer: Tracer, gate: str, rater: str) -> GateEviden
     return GateEvidence(
         pattern, channels[side.channel] if side else "", bool(side and side.high), axes, lacks, adds
     )
+
+
+def _other_axes(entry: MatchedCall, peers: list[MatchedCall]) -> tuple[tuple[str, ...], ...]:
+    own = entry.info.channels
+    unlike = Counter(p.info.channels for p in peers if set(p.info.channels) not in (set(), {*own}))
+    return (own, unlike.most_common(1)[0][0]) if own and 2 * unlike.total() > len(peers) else ()
 
 
 def other_compensation(review: Review) -> dict[str, Recompensated]:

@@ -57,13 +57,13 @@ class Wording:
         if finding.kind == "compensation":
             return self._compensation(finding)
         if finding.kind == "copy":
+            voting = bool(self.results.voters[list(finding.raters)].sum() > 1)
+            remedy = " If not, keep only one of them on the panel." * voting
             return Sentences(
                 f"{self._names(finding.raters)} have the same count for every gate and sample that "
                 "they share, while their colleagues differ.",
-                "Their votes may be one person's.",
-                self._to_lead(
-                    "Ask whether each gated alone. If not, keep only one of them on the panel."
-                ),
+                f"Their {'votes' if voting else 'work'} may be one person's.",
+                self._to_lead(f"Ask whether each gated alone.{remedy}"),
             )
         cause = finding.causes[0]
         marker = self._marker(cause.lead.samples[0], finding.evidence.channel)
@@ -223,8 +223,11 @@ class Wording:
         name = self._names([lead.rater])
         shape = _shape(evidence, marker, self._sample(lead.samples[0]))
         if evidence.axes:
-            axes = listed(self._marker(lead.samples[0], channel) for channel in evidence.axes)
-            shape = f", which is drawn on other channels ({axes})"
+            drawn, usual = (
+                listed(self._marker(lead.samples[0], channel) for channel in channels)
+                for channels in evidence.axes
+            )
+            shape = f", which is drawn on other channels: {drawn}, not {usual}"
         if lead.pattern == "erratic" or (lead.away > 0).any() == (lead.away < 0).any():
             shape = ""
         whose = "the" if lead.other is None else f"{name}'s"

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import flowqa
 from flowqa.api.demo import load_study
 from flowqa.api.importing import import_files
 from flowqa.core import bits
@@ -191,11 +192,14 @@ def test_the_differences_under_cd4_in_flowatlas_start_at_the_cd4_gate(store, sha
     under = [p.id for p in review.populations if cd4 in review.ancestors(p.id)]
     found = findings(review, rater="revision-3").query("kind != 'difference'")
     assert list(found["population_id"]) == [cd4.id]
-    assert "drawn on other channels" in found["text"][0]
+    assert "other channels: CD4 and CD8, not CD45 and CD8" in found["text"][0]
     traced = attribution(review, rater="revision-3")
     traced = traced[traced["population_id"].isin(under)]
     events = (traced["extra"] + traced["missing"]).groupby(traced["gate_id"]).sum()
     assert events[cd4.id] > 0.9 * events.sum()
+    flowqa.configure("atlas", reference="revision-3")
+    texts = findings(latest(store), rater="revision-2").query("kind == 'gate'")["text"]
+    assert len(texts) == 2 and all("channels: CD45 and CD8, not CD4 and CD8" in t for t in texts)
 
 
 def test_a_missing_gate_above_is_named(store):

@@ -60,6 +60,9 @@ def test_equal_gates_are_a_copy_unless_they_are_the_standard_s_or_a_template(sto
     percent = around(40, SIX)
     percent[:, 4] = percent[:, 1]
     assert named(panel(store, P=percent)) == [("copy", "P", "BE")]
+    assert "on the panel" in findings(panel(store, P=percent))["text"][0]
+    text = findings(panel(store, P=percent, settings=Settings(off_panel=frozenset("E"))))["text"][0]
+    assert "one person's" in text and "vote" not in text and "panel" not in text
     assert named(panel(store, P=percent, settings=Settings(rule="reference", reference="B"))) == []
     percent[:, [0, 2]] = percent[:, [1]]
     assert named(panel(store, P=percent)) == []
