@@ -25,7 +25,8 @@ PACKED, RECEIVED = "runs.packed", "runs.received"
 
 def start_next(run: RevisionSummary) -> None:
     """Start a run like this one, in the background: freezing a plate's standard takes a while."""
-    panel = st.popover("Next round", key=f"next {run.run}", on_change="rerun")
+    last = st.session_state.get(STARTED)  # In the key, so that starting a round closes the form.
+    panel = st.popover("Next round", key=f"next {run.run} {last and last.run}", on_change="rerun")
     if not panel.open:
         return
     store, author = access.store(), work.author()
@@ -137,8 +138,6 @@ page.heading("Runs", "A run is one round of review: samples, and what each rater
 work.show_notice()
 if started := work.follow(STARTING):
     st.session_state[STARTED] = started.result
-    for key in [key for key in st.session_state if str(key).startswith("next ")]:
-        st.session_state[key] = False  # Closes the form.
 if new := st.session_state.get(STARTED):
     label = f"{new.name} is started: set it up and hand it out"
     address.link("round", label, ":material/assignment:", run=new.run, rev=str(new.number))

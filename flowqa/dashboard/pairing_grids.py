@@ -117,13 +117,15 @@ def populations(
     if edits is None:
         edits = st.session_state.setdefault(f"pairings {key}", {})
     several = len({match.rater for match in matching.matches}) > 1
+    frozen = {rater.name for rater in matching.contents.raters if rater.frozen}
+    made = [match for match in matching.matches if match.rater not in frozen]
     views = {
-        "doubtful": [m for m in matching.matches if m.suggestion],
-        "alone": [m for m in matching.matches if several and m.alone and not m.suggestion],
-        "renamed": [m for m in matching.matches if m.own != m.population and not m.suggestion],
-        "all": list(matching.matches),
+        "doubtful": [m for m in made if m.suggestion],
+        "alone": [m for m in made if several and m.alone and not m.suggestion],
+        "renamed": [m for m in made if m.own != m.population and not m.suggestion],
+        "all": made,
     }
-    show.answer(_summary(matching, len(views["doubtful"]), len(views["alone"])))
+    show.answer(_summary(made, len(views["doubtful"]), len(views["alone"])))
     view = address.switch(
         "Show",
         "pairs",
@@ -166,8 +168,8 @@ def chosen_pairs(matching: Matching, edits: Edits) -> dict[tuple[str, PathText],
     return {(match.rater, match.own): target for match, target in targets.items()}
 
 
-def _summary(matching: Matching, doubtful: int, alone: int) -> str:
-    made, lined_up = len(matching.matches), len(matching.contents.populations)
+def _summary(matches: Sequence[PopulationMatch], doubtful: int, alone: int) -> str:
+    made, lined_up = len(matches), len({match.population for match in matches})
     sentences = [f"Raters made {counted(made, 'population')}, which line up as {lined_up:,}."]
     if doubtful:
         sentences.append(f"In doubt: {doubtful:,}. Each is scored on its own until you pair it.")

@@ -23,12 +23,13 @@ from flowqa.core.model import (
     Submission,
     new_id,
 )
+from flowqa.core.strategy import axes_of
 from flowqa.edits.change import Unchanged
 from flowqa.edits.rounds import set_up
 from flowqa.intake.choices import Choices
 from flowqa.intake.populations.matching import match
 from flowqa.intake.populations.names import meaning, opposite
-from flowqa.review import Review
+from flowqa.review import Review, adjudicated_calls
 from flowqa.runtime.progress import Progress, silent
 from flowqa.store import Store
 from flowqa.store.calls import pack
@@ -186,7 +187,6 @@ def _calls(graded: Results, row: int, paths: Mapping[str, Names]) -> Iterator[Ca
     for population in (id_ for id_ in paths if id_ in wanted):
         at, call = graded.position[population], agreed.get(review.population(population).path)
         total = _known(graded.total[row, at])
-        drawn_on = Counter(entry.info.channels for entry in review.panel(sample, population))
         yield Call(
             paths[population],
             call.count if call else None,
@@ -194,8 +194,20 @@ def _calls(graded: Results, row: int, paths: Mapping[str, Names]) -> Iterator[Ca
             call.inside if call else None,
             call.assessed if call else None,
             stored_percent=_known(graded.assigned[row, at]),
-            channels=max(drawn_on, key=lambda own: (bool(own), drawn_on[own]), default=()),
+            channels=_channels(review, sample, population),
         )
+
+
+def _channels(review: Review, sample: str, population: str) -> tuple[str, ...]:
+    """Those of the gate that the lead drew or took, else those that most of the panel drew on."""
+    place, makers = (review, sample, population), review.panel(sample, population)
+    if review.settings.rule == "adjudicated":
+        if redrawn := adjudicated_calls.redrawn_gate(*place):
+            return tuple(axis.channel for axis in axes_of(redrawn))
+        if (taken := adjudicated_calls.source(*place)) and taken.info.channels:
+            makers = [taken]
+    drawn_on = Counter(entry.info.channels for entry in makers)
+    return max(drawn_on, key=lambda own: (bool(own), drawn_on[own]), default=())
 
 
 def _known(value: float) -> float | None:

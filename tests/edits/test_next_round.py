@@ -10,7 +10,9 @@ import flowqa
 from flowqa.api.runs import publish
 from flowqa.cli import command_line
 from flowqa.edits.adjudication import pick_gate
+from flowqa.edits.corrections import correct
 from flowqa.figures.feedback import feedback
+from flowqa.intake.choices import Choices
 from flowqa.output import catalog
 from flowqa.review.blinding.review import hide_names
 from flowqa.simulation.design import Design, Fault
@@ -156,7 +158,7 @@ def test_the_button_starts_a_round_and_every_page_opens_before_any_work(store, f
     first_round(files)
     flowqa.configure("Round 1", reference="B")
     review = flowqa.open_run("Round 1")
-    page, panel = Page(review, "runs"), f"next {review.revision.run}"
+    page, panel = Page(review, "runs"), f"next {review.revision.run} None"
     page.app.session_state[panel] = True
     page.app.run()
     page.app.text_input[-1].set_value("Round 2")
@@ -186,6 +188,28 @@ def test_a_new_hire_is_shown_a_gate_for_the_frozen_panel_which_is_no_person(stor
     assert "**F**" in (text := Page(review, "overview").text) and "**Panel" not in text
     assert Page(review, "raters").app.selectbox("address.rater").options == ["F"]
     assert [run.raters for run in store.runs.all() if run.name == "Hire"] == [1]
+
+
+def test_no_pairing_moves_the_frozen_standard(store, files, tmp_path):
+    first_round(files)
+    flowqa.new_run("Hire", "Round 1", same_samples=True)
+    hand_in(files, tmp_path, "Hire", "E", "F")
+    review = flowqa.open_run("Hire")
+    assert "Raters made 5 populations, which line up as 5." in Page(review, "matching").text
+    apart = correct(store, review.contents, Choices(populations={("", CD8): None})).contents
+    assert apart.submissions[0] == review.contents.submissions[0]
+    assert apart.submissions[1] != review.contents.submissions[1]
+
+
+def test_a_frozen_standard_is_on_the_channels_of_the_gate_that_the_lead_took(store, shared):
+    folder = shared / "data" / "flowatlas-revisions"
+    flowqa.import_files(folder, "Spring")
+    flowqa.configure("Spring", reference="revision-3")
+    flowqa.configure("Spring", rule="adjudicated")
+    flowqa.new_run("Autumn", "Spring", same_samples=True)
+    flowqa.import_files(folder / "revision-1.wsp", "Autumn")
+    [text] = flowqa.table("Autumn", "findings").query("kind == 'gate'")["text"]
+    assert "CD45 and CD8, not CD4 and CD8" in text
 
 
 def test_nothing_says_that_everyone_passed_while_someone_is_awaited(store, files, tmp_path):

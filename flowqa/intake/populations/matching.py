@@ -258,9 +258,11 @@ class _PopulationMatcher:
         return others and self._target(earlier, known) is group
 
     def _own(self, rater: str, choices: Choices, text: PathText) -> list[Member]:
+        """The members that a choice names. A frozen standard's are never moved."""
         name = choices.raters.get(rater, rater).casefold()
+        names = {key: one.name.casefold() for key, one in self.rater_of.items() if not one.frozen}
         members = [
-            m for m in self.members() if name in ("", self.rater_of[m.tree.key].name.casefold())
+            m for m in self.members() if m.tree.key in names and name in ("", names[m.tree.key])
         ]
         whose = f"population of {rater}" if rater else "population"
         path = _one(text, dict.fromkeys(member.path for member in members), whose)
