@@ -1,5 +1,7 @@
 """Overview: who passed, what to act on, and the grid of populations by raters."""
 
+from typing import NoReturn
+
 import pandas as pd
 import streamlit as st
 
@@ -12,6 +14,7 @@ from flowqa.tables.findings import findings
 from flowqa.tables.percentages import percentages
 
 RATERS_AT_ONCE = 10
+_CLICKED, _CELL = "overview.clicked", "overview.cell"
 _MEASURES = {"percent": "Percentages", "f1": "Same cells?", "match_ratio": "Match ratio"}
 _CAPTIONS = {
     "percent": "Percent of the parent, and in brackets how far that is from the assigned value. "
@@ -33,16 +36,16 @@ def grid(review: Review) -> None:
         rows = overview.grid_rows(review, measure, sample)
         raters = _raters(review, rows, measure)
     figure, populations, first = overview.grid(review, rows, measure, sample, raters)
-    clicked = show.figure(
+    show.figure(
         figure,
         key="grid",
-        on_select="rerun",
+        on_select=_note_click,
         selection_mode="points",
         config={"displayModeBar": False},
     )
-    for point in clicked.selection.points:
-        if 0 <= (column := int(point["x"]) - first) < len(raters):
-            _open(review, sample, populations[int(point["y"])], [*raters][column])
+    if st.session_state.pop(_CLICKED, False) and (point := st.session_state.get(_CELL)):
+        rater = dict(enumerate(raters, first)).get(int(point["x"]))
+        _open(review, sample, populations[int(point["y"])], rater)
     caption = _CAPTIONS["tally" if measure == "percent" and not sample else measure]
     if not sample and measure != "percent":
         caption += (
@@ -55,14 +58,24 @@ def grid(review: Review) -> None:
         show.download(rows, "overview")
 
 
-def _open(review: Review, sample: str | None, population: str, rater: str) -> None:
-    """The detail of a cell, on the sample where the rater is farthest from the assigned value."""
-    own = percentages(review, sample=sample, population=population, rater=rater)
-    if own.empty:
-        return
-    sample = own.at[own["limits_away"].abs().fillna(0).idxmax(), "sample_id"]
+def _note_click() -> None:
+    """A double click selects a cell and then clears it, which counts as clicking it again."""
+    st.session_state[_CLICKED] = True
+    if (state := st.session_state.get("grid")) and state.selection.points:
+        st.session_state[_CELL] = state.selection.points[0]
+
+
+def _open(review: Review, sample: str | None, population: str, rater: str | None) -> NoReturn:
+    """The detail of a cell, on the sample where the rater is farthest from the assigned value.
+
+    A cell that is nobody's result opens the population.
+    """
     if review.population(population) not in review.populations:
         address.go("percentages", endpoint=population)
+    own = percentages(review, sample=sample, population=population, rater=rater)
+    if not rater or own.empty:
+        address.go("percentages", population=population)
+    sample = own.at[own["limits_away"].abs().fillna(0).idxmax(), "sample_id"]
     page = "gates" if review.has_events else "percentages"
     address.go(page, sample=sample, population=population, rater=rater)
 

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from lxml import html
 
 from flowqa.cli import command_line
-from tests.browser import browser, drawn, serve, tab, visit  # noqa: F401
+from tests.browser import browser, drawn, go, serve, tab, visit  # noqa: F401
 from tests.verdicts.panels import around
 
 SIX = np.array([1, 1.01, 0.99, 1.02, 0.98, 1])
@@ -41,10 +41,12 @@ def test_a_slip_a_split_and_a_scatter_show_everywhere(store, tmp_path, serve, ta
     texts = [drawn(page)]
     assert "1 to review and 5 incomplete" in texts[0]
 
-    # The last column is nobody's, and a click on it stays here.
+    # The last column is nobody's, and opens the population.
     grid = page.get_by_test_id("stPlotlyChart")
     grid.get_by_text("35 of 36").click(force=True)
-    assert "3 findings" in drawn(page)
+    page.wait_for_url("**/percentages?*")
+    assert "E on 1 of 6" in drawn(page)
+    assert "3 findings" in go(page, "Overview")
     grid.get_by_text("(-50%)").click(force=True)
     page.wait_for_url("**/percentages?*")
     assert "E on 1 of 6" in drawn(page)
