@@ -220,7 +220,8 @@ class Database:
                     self._close_if_idle()
 
     def _another_waits(self) -> bool:
-        if self._private:
+        # Trying the lock makes its file and folders, even in a store that is being deleted.
+        if self._private or not Path(self._queue.lock_file).exists():
             return False
         try:
             with self._queue.acquire(blocking=False):

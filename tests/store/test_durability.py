@@ -1,5 +1,6 @@
 """Kills, a disk that refuses writes, closed tabs, and two leads at once, in real processes."""
 
+import shutil
 import subprocess
 import sys
 import time
@@ -99,3 +100,11 @@ def test_a_job_outlives_its_tab_and_says_so_when_a_restart_cuts_it_off(store, se
     while store.runs.get("Round 1").number == 1 and time.monotonic() < deadline:
         time.sleep(0.5)
     assert store.runs.get("Round 1").contents.raters[-1].model
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows deletes no file that is open")
+def test_a_store_that_is_deleted_right_after_use_does_not_come_back(store):
+    store.runs.all()
+    shutil.rmtree(store.folder)
+    time.sleep(0.3)
+    assert not store.folder.exists()
