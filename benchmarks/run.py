@@ -7,7 +7,7 @@ from pathlib import Path
 
 BENCHMARKS = (
     "intake", "intake_shapes", "intake_large", "gating", "label_files", "agreement", "fitting",
-    "commands", "tables", "views", "serving", "rounds", "classifiers", "drift", "cohort",
+    "commands", "tables", "views", "serving", "rounds", "classifiers", "cohort",
     "exporting", "attempts", "kills",
 )  # fmt: skip
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
