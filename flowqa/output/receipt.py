@@ -61,14 +61,22 @@ def receipt(review: Review, rater: str) -> Receipt:
 def _asked(review: Review) -> tuple[Mask, bool]:
     """[sample, population]: what everyone is to gate; and whether a standard has settled that.
 
-    Until one has, it is also every population that the run took over from an earlier round.
+    Until one has, it is also every population that the run took over from an earlier round: on
+    samples with the same channels as one where somebody gated it, or on all if nobody has.
     """
     asked = results(review).required[:, : len(review.populations)]
     voters = {entry.rater for entry in review.entries()} & review.voters
     if asked.any() and (review.reference or len(voters) >= FEWEST_VOTERS):
         return asked, True
-    carried = _carried(review)
-    return asked | np.array([p.id in carried for p in review.populations], bool), False
+    carried, gated_with = _carried(review), defaultdict(set)
+    channels = {s.id: frozenset(s.display.channels if s.display else ()) for s in review.samples}
+    for sample, population in review.places():
+        gated_with[population].add(channels[sample])
+    also = [
+        [p.id in carried and own in gated_with.get(p.id, [own]) for p in review.populations]
+        for own in channels.values()
+    ]
+    return asked | np.array(also, bool).reshape(asked.shape), False
 
 
 def _carried(review: Review) -> set[str]:

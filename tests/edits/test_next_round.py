@@ -14,6 +14,7 @@ from flowqa.edits.corrections import correct
 from flowqa.figures.feedback import feedback
 from flowqa.intake.choices import Choices
 from flowqa.output import catalog
+from flowqa.output.receipt import receipt
 from flowqa.review.blinding.review import hide_names
 from flowqa.simulation.design import Design, Fault
 from flowqa.simulation.study import write_study
@@ -210,6 +211,15 @@ def test_a_frozen_standard_is_on_the_channels_of_the_gate_that_the_lead_took(sto
     flowqa.import_files(folder / "revision-1.wsp", "Autumn")
     [text] = flowqa.table("Autumn", "findings").query("kind == 'gate'")["text"]
     assert "CD45 and CD8, not CD4 and CD8" in text
+
+
+def test_the_first_work_in_is_not_asked_for_another_antibody_panels_populations(store, shared):
+    folder = shared / "data" / "flowatlas-revisions"
+    flowqa.import_files(folder, "Spring")
+    flowqa.new_run("Autumn", "Spring")
+    flowqa.import_files([*folder.glob("*.fcs"), folder / "revision-3.wsp"], "Autumn")
+    review = flowqa.open_run("Autumn")
+    assert "complete and readable" in receipt(review, review.rater("revision-3").id).headline
 
 
 def test_nothing_says_that_everyone_passed_while_someone_is_awaited(store, files, tmp_path):
