@@ -50,9 +50,8 @@ def receipt(review: Review, rater: str) -> Receipt:
     if problems:
         state = "part of it could not be counted" if is_complete else "it is not complete"
         return Receipt(f"Your work is saved, with {extent}, but {state}.", problems)
-    if not is_settled and not _carried(
-        review
-    ):  # The first work in would be checked against itself.
+    # The first work in has been checked only against itself.
+    if not is_settled and not _carried(review):
         said = "There is no standard yet to check its populations against."
         return Receipt(f"Your work is saved and readable: {extent}. {said}", [])
     return Receipt(f"Your work is saved, complete and readable: {extent}.", [])
