@@ -30,7 +30,12 @@ class Receipt:
 def receipt(review: Review, rater: str) -> Receipt:
     """Check the work of the rater with that id against what the round asks for."""
     own = [entry for entry in review.entries() if entry.rater == rater]
-    asked, is_settled = _asked(review)
+    asked = results(review).required[:, : len(review.populations)]
+    voters = {entry.rater for entry in review.entries()} & review.voters
+    is_settled = asked.any() and (review.reference or len(voters) >= FEWEST_VOTERS)
+    carried = set() if is_settled else _carried(review)
+    if carried:
+        asked = asked | _where_due(review, carried)
     gated = {entry.sample for entry in own}
     due = [
         sample
@@ -51,31 +56,26 @@ def receipt(review: Review, rater: str) -> Receipt:
         state = "part of it could not be counted" if is_complete else "it is not complete"
         return Receipt(f"Your work is saved, with {extent}, but {state}.", problems)
     # The first work in has been checked only against itself.
-    if not is_settled and not _carried(review):
+    if not is_settled and not carried:
         said = "There is no standard yet to check its populations against."
         return Receipt(f"Your work is saved and readable: {extent}. {said}", [])
     return Receipt(f"Your work is saved, complete and readable: {extent}.", [])
 
 
-def _asked(review: Review) -> tuple[Mask, bool]:
-    """[sample, population]: what everyone is to gate; and whether a standard has settled that.
+def _where_due(review: Review, carried: set[str]) -> Mask:
+    """[sample, population]: where those populations are asked for, until a standard settles that.
 
-    Until one has, it is also every population that the run took over from an earlier round: on
-    samples with the same channels as one where somebody gated it, or on all if nobody has.
+    That is on samples with the same channels as one where somebody gated it, or else on all.
     """
-    asked = results(review).required[:, : len(review.populations)]
-    voters = {entry.rater for entry in review.entries()} & review.voters
-    if asked.any() and (review.reference or len(voters) >= FEWEST_VOTERS):
-        return asked, True
-    carried, gated_with = _carried(review), defaultdict(set)
+    gated_with = defaultdict(set)
     channels = {s.id: frozenset(s.display.channels if s.display else ()) for s in review.samples}
     for sample, population in review.places():
         gated_with[population].add(channels[sample])
-    also = [
+    due = [
         [p.id in carried and own in gated_with.get(p.id, [own]) for p in review.populations]
         for own in channels.values()
     ]
-    return asked | np.array(also, bool).reshape(asked.shape), False
+    return np.array(due, bool).reshape(len(channels), len(review.populations))
 
 
 def _carried(review: Review) -> set[str]:

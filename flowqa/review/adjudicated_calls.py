@@ -243,7 +243,7 @@ def _added_below(
         (outer, inner)
         for outer in review.entries(sample, above)
         if outer.rater in raters and outer.scored
-        if (inner := review.entry(sample, population, outer.rater)) and inner.scored
+        if (inner := _usable(review, sample, population, outer.rater))
     ]
     added = np.zeros(review.sample(sample).events or 0, np.bool_)
     if pairs:
@@ -286,8 +286,7 @@ def _usable(
 def _corrected(review: RunCalls, sample: str, population: str) -> MatchedCall | None:
     """Where no expert votes, the call of the rater, such as a model, whose work the lead redrew."""
     redraws = (d for d in reversed(review.contents.decisions) if d.kind == "redraw")
-    calls = (review.entry(sample, population, d.rater) for d in redraws if d.rater)
-    call = next((call for call in calls if call and call.scored), None)
+    call = next(filter(None, (_usable(review, sample, population, d.rater) for d in redraws)), None)
     return call if call and not review.panel(sample, population) else None
 
 
